@@ -1,1 +1,27 @@
-//! mini-ork
+//! A GitHub bot that has a coding agent work on an issue, and judges the patch by running it.
+//!
+//! Modules are listed in layers, and imports only point down the list. `docs/architecture.md`
+//! says why.
+
+// Doors: the only code that prints or reads the environment.
+pub mod cli;
+
+// Ground: processes, git and storage.
+pub mod sandbox;
+pub mod workspace;
+
+// Words: plain types and their parsers.
+pub mod config;
+pub mod fault;
+pub mod text;
+pub mod verdict;
+
+/// Property tests try the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,110 @@
+//! Finding and loading the operator's settings.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::config::{Agents, Environment, Home, Safety, Warning, yaml};
+use crate::fault::bad_input;
+use crate::sandbox::{Host, Sandbox};
+use crate::workspace::Checkout;
+
+#[derive(clap::Args)]
+pub struct ConfigArg {
+    /// Directory with agents.yaml and safety.yaml [default: the run home's config/, else
+    /// ~/.config/mini-ork]
+    #[arg(long, value_name = "DIR")]
+    config: Option<PathBuf>,
+}
+
+/// The person who runs mini-ork, as opposed to the repository that it works on.
+pub struct Operator<'a> {
+    pub env: &'a Environment,
+    pub home: Home,
+    named_dir: Option<PathBuf>,
+    checkout: Option<&'a Checkout>,
+}
+
+impl<'a> Operator<'a> {
+    pub fn new(
+        env: &'a Environment,
+        arg: ConfigArg,
+        checkout: Option<&'a Checkout>,
+    ) -> Result<Self> {
+        if let Some(dir) = arg.config.as_ref().filter(|dir| !dir.is_dir()) {
+            return Err(bad_input!(
+                "--config {}: not a directory; name the one that holds agents.yaml or safety.yaml",
+                dir.display()
+            ));
+        }
+        let home = Home::locate(env, checkout.map_or(Path::new("."), Checkout::root))?;
+        Ok(Self { env, home, named_dir: arg.config, checkout })
+    }
+
+    pub fn agents(&self) -> Result<Agents> {
+        Ok(self.load("agents.yaml", Agents::parse)?.complete(self.env))
+    }
+
+    /// Starts the sandbox that `safety.yaml` describes, with our own state and `secrets` hidden.
+    pub async fn sandbox(&self, secrets: &[PathBuf]) -> Result<Sandbox> {
+        let safety: Safety = self.load("safety.yaml", yaml::parse_or_default)?;
+        self.home.create()?;
+        let mut private = self.config_dirs();
+        private.push(self.home.dir().to_owned());
+        private.extend_from_slice(secrets);
+        Sandbox::start(&safety, Host { env: self.env, program: std::env::current_exe()?, private })
+            .await
+    }
+
+    fn config_dirs(&self) -> Vec<PathBuf> {
+        match &self.named_dir {
+            Some(dir) => vec![dir.clone()],
+            None => [self.home.config()].into_iter().chain(self.env.user_config_dir()).collect(),
+        }
+    }
+
+    fn load<T: Default>(
+        &self,
+        name: &str,
+        parse: impl Fn(&str, &str, &mut Vec<Warning>) -> Result<T>,
+    ) -> Result<T> {
+        for file in self.config_dirs().iter().map(|dir| dir.join(name)).filter(|file| file.exists())
+        {
+            let place = file.display().to_string();
+            if self.named_dir.is_none() && self.comes_from_repository(&file)? {
+                warn(&format!(
+                    "ignoring {place}, since the repository tracks it; name its directory with --config to use it"
+                ));
+                continue;
+            }
+            let text = fs::read_to_string(&file)
+                .map_err(|error| bad_input!("cannot read {place}: {error}"))?;
+            let mut warnings = Vec::new();
+            let settings = parse(&place, &text, &mut warnings)?;
+            warnings.iter().for_each(|warning| warn(warning));
+            return Ok(settings);
+        }
+        Ok(T::default())
+    }
+
+    /// A tracked link or submodule on the way to the file counts as much as the file itself.
+    fn comes_from_repository(&self, file: &Path) -> Result<bool> {
+        let Some(checkout) = self.checkout else { return Ok(false) };
+        let real = file.canonicalize()?;
+        for path in file.ancestors().chain(real.ancestors()) {
+            if path != checkout.root() && checkout.tracks(path)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+pub fn warn(message: &str) {
+    eprintln!(
+        "{} {}",
+        console::style("warning:").for_stderr().yellow(),
+        crate::text::printable(message)
+    );
+}

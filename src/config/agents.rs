@@ -1,0 +1,206 @@
+//! `agents.yaml`: which model serves which lane, and what may be spent.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::Deserialize;
+use url::Url;
+
+use super::{Environment, Warning, yaml};
+use crate::fault::bad_input;
+
+/// Serves every lane that is not named.
+const DEFAULT_LANE: &str = "default";
+
+#[derive(Debug, Clone, Default)]
+pub struct Agents {
+    lanes: BTreeMap<String, Vec<String>>,
+    providers: BTreeMap<String, Provider>,
+    pub budget: Budget,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Provider {
+    /// The built-in agent, on a chat API.
+    Chat(ChatProvider),
+    /// The operator's own program.
+    Executable { command: Vec<String> },
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct ChatProvider {
+    pub api: Api,
+    pub model: String,
+    pub base_url: Option<Url>,
+    /// Absent for a server of the operator's own that needs no key.
+    pub api_key_env: Option<String>,
+    pub price: Option<Price>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Api {
+    Anthropic,
+    OpenAiChat,
+}
+
+/// USD per million tokens.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default)]
+pub struct Budget {
+    pub per_run_usd: f64,
+    pub daily_cap_usd: f64,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { per_run_usd: 5.0, daily_cap_usd: 50.0 }
+    }
+}
+
+impl Api {
+    pub fn key_variable(self) -> &'static str {
+        match self {
+            Self::Anthropic => "ANTHROPIC_API_KEY",
+            Self::OpenAiChat => "OPENAI_API_KEY",
+        }
+    }
+
+    fn default_model(self) -> &'static str {
+        match self {
+            Self::Anthropic => "claude-sonnet-4-5",
+            Self::OpenAiChat => "gpt-5",
+        }
+    }
+}
+
+impl Agents {
+    pub fn parse(file: &str, text: &str, warnings: &mut Vec<Warning>) -> Result<Self> {
+        let written: AgentsFile = yaml::parse_or_default(file, text, warnings)?;
+        let mut agents = Self { budget: written.budget, ..Self::default() };
+        for (name, provider) in written.providers {
+            let place = format!("{file}: providers.{name}");
+            agents.providers.insert(name, provider.check(&place, warnings)?);
+        }
+        for (lane, chain) in written.lanes {
+            let chain = Vec::from(chain);
+            if let Some(unknown) = chain.iter().find(|name| !agents.providers.contains_key(*name)) {
+                return Err(bad_input!(
+                    "{file}: lanes.{lane} names `{unknown}`; define it under `providers`"
+                ));
+            }
+            agents.lanes.insert(lane, chain);
+        }
+        Ok(agents)
+    }
+
+    /// Fills in the default lane: the only provider, or with none, the first API that has a key.
+    pub fn complete(mut self, env: &Environment) -> Self {
+        if self.providers.is_empty() {
+            let keyed = [Api::Anthropic, Api::OpenAiChat]
+                .into_iter()
+                .find(|api| env.get(api.key_variable()).is_some());
+            self.providers.extend(keyed.map(|api| {
+                let model = api.default_model().to_owned();
+                let api_key_env = Some(api.key_variable().to_owned());
+                let chat = ChatProvider {
+                    api,
+                    model: model.clone(),
+                    base_url: None,
+                    api_key_env,
+                    price: None,
+                };
+                (model, Provider::Chat(chat))
+            }));
+        }
+        if self.providers.len() == 1 {
+            self.lanes
+                .entry(DEFAULT_LANE.to_owned())
+                .or_insert_with(|| self.providers.keys().cloned().collect());
+        }
+        self
+    }
+
+    /// The providers to try for `lane`, in order, with their names.
+    pub fn chain(&self, lane: &str) -> Result<Vec<(&str, &Provider)>> {
+        let names = self.lanes.get(lane).or_else(|| self.lanes.get(DEFAULT_LANE));
+        let names = names.filter(|names| !names.is_empty()).ok_or_else(|| {
+            if self.providers.is_empty() {
+                bad_input!("no model is configured; set ANTHROPIC_API_KEY or OPENAI_API_KEY, or write agents.yaml")
+            } else {
+                bad_input!("agents.yaml has no provider for the lane `{lane}`; set lanes.{lane} or lanes.{DEFAULT_LANE}")
+            }
+        })?;
+        Ok(names.iter().map(|name| (name.as_str(), &self.providers[name])).collect())
+    }
+
+    pub fn providers(&self) -> impl Iterator<Item = &Provider> {
+        self.providers.values()
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct AgentsFile {
+    lanes: BTreeMap<String, yaml::OneOrMany>,
+    providers: BTreeMap<String, WrittenProvider>,
+    budget: Budget,
+}
+
+/// One flat shape for every kind, because a tagged enum would hide the keys that have no effect.
+#[derive(Deserialize)]
+struct WrittenProvider {
+    kind: Kind,
+    model: Option<String>,
+    base_url: Option<Url>,
+    api_key_env: Option<String>,
+    price: Option<Price>,
+    command: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Kind {
+    Anthropic,
+    OpenaiChat,
+    Executable,
+}
+
+impl WrittenProvider {
+    fn check(self, place: &str, warnings: &mut Vec<Warning>) -> Result<Provider> {
+        let Self { kind, model, base_url, api_key_env, price, command } = self;
+        let mut warn_of = |keys: &[(&str, bool)]| {
+            let written = keys.iter().filter(|(_, is_written)| *is_written);
+            warnings.extend(
+                written.map(|(key, _)| format!("{place}: `{key}` has no effect on this kind")),
+            );
+        };
+        let api = match kind {
+            Kind::Anthropic => Api::Anthropic,
+            Kind::OpenaiChat => Api::OpenAiChat,
+            Kind::Executable => {
+                warn_of(&[
+                    ("model", model.is_some()),
+                    ("base_url", base_url.is_some()),
+                    ("api_key_env", api_key_env.is_some()),
+                    ("price", price.is_some()),
+                ]);
+                let command = command.filter(|command| !command.is_empty());
+                let missing =
+                    || bad_input!("{place} needs a `command`, such as [my-agent, --headless]");
+                return Ok(Provider::Executable { command: command.ok_or_else(missing)? });
+            }
+        };
+        warn_of(&[("command", command.is_some())]);
+        let model = model.ok_or_else(|| bad_input!("{place} needs a `model`"))?;
+        // The maker's key goes to another server only when the operator says so.
+        let api_key_env =
+            api_key_env.or_else(|| base_url.is_none().then(|| api.key_variable().to_owned()));
+        Ok(Provider::Chat(ChatProvider { api, model, base_url, api_key_env, price }))
+    }
+}

@@ -1,0 +1,19 @@
+//! Settings: the operator's, a repository's and the service's, and where state lives.
+
+mod agents;
+mod environment;
+mod home;
+mod repository;
+mod safety;
+mod span;
+pub(crate) mod yaml;
+
+pub use agents::{Agents, Api, Budget, ChatProvider, Price, Provider};
+pub use environment::Environment;
+pub use home::Home;
+pub use repository::{Commands, MergeMethod, RepoSettings};
+pub use safety::{Isolation, Limits, Safety};
+pub use span::Span;
+
+/// A key that loaded but has no effect, or a file that was passed over.
+pub type Warning = String;

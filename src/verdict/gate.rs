@@ -1,0 +1,140 @@
+//! What one gate saw.
+
+use serde::{Deserialize, Serialize};
+
+use super::Evidence;
+
+/// The gates that make the verdict.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum GateKind {
+    #[serde(rename = "deterministic_verifier")]
+    Verifier,
+    #[serde(rename = "reviewer_gate")]
+    Reviewer,
+    #[serde(rename = "scope_gate")]
+    Scope,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
+pub enum Outcome {
+    /// Passes on the change, and would not pass without it.
+    Proves,
+    /// Passes, but only as a guard.
+    Passed,
+    Failed,
+    /// Could not run, flaked or hit a limit. Never the change's fault.
+    Unmeasured,
+    /// Ran, and cannot tell the change from its base.
+    Vacuous,
+    /// Has nothing configured to check.
+    #[strum(serialize = "not applicable")]
+    NotApplicable,
+}
+
+/// Whether the verdict can do without this gate's measurement.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Need {
+    Required,
+    Optional,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Failure,
+    Warning,
+    Notice,
+}
+
+/// Something a person or an implementer can act on, with its place if it has one.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    pub level: Level,
+    pub file: Option<String>,
+    /// Counts from 1, in the changed tree.
+    pub line: Option<u32>,
+    pub message: String,
+}
+
+impl Finding {
+    pub fn new(level: Level, message: impl Into<String>) -> Self {
+        Self { level, file: None, line: None, message: message.into() }
+    }
+
+    #[must_use]
+    pub fn at(self, file: impl Into<String>, line: Option<u32>) -> Self {
+        Self { file: Some(file.into()), line, ..self }
+    }
+}
+
+impl std::fmt::Display for Finding {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (&self.file, self.line) {
+            (Some(file), Some(line)) => write!(f, "{file}:{line}: {}", self.message),
+            (Some(file), None) => write!(f, "{file}: {}", self.message),
+            (None, _) => f.write_str(&self.message),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct GateResult {
+    pub name: String,
+    pub kind: GateKind,
+    pub need: Need,
+    pub outcome: Outcome,
+    /// One sentence of why, in plain text.
+    pub summary: String,
+    pub findings: Vec<Finding>,
+    /// What would change the outcome.
+    pub next_step: Option<String>,
+    /// What running the tests showed, for the gate that ran them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
+}
+
+impl GateResult {
+    pub fn new(
+        name: impl Into<String>,
+        kind: GateKind,
+        outcome: Outcome,
+        summary: impl Into<String>,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            kind,
+            need: Need::Required,
+            outcome,
+            summary: summary.into(),
+            findings: Vec::new(),
+            next_step: None,
+            evidence: None,
+        }
+    }
+
+    #[must_use]
+    pub fn with_findings(self, findings: Vec<Finding>) -> Self {
+        Self { findings, ..self }
+    }
+
+    #[must_use]
+    pub fn with_next_step(self, step: impl Into<String>) -> Self {
+        Self { next_step: Some(step.into()), ..self }
+    }
+
+    pub(super) fn refutes(&self) -> bool {
+        self.outcome == Outcome::Failed
+    }
+
+    pub(super) fn leaves_unverified(&self) -> bool {
+        self.need == Need::Required && self.outcome == Outcome::Unmeasured
+    }
+
+    /// Only execution proves: a reviewer's approval counts for nothing here.
+    pub(super) fn proves(&self) -> bool {
+        self.kind == GateKind::Verifier && self.outcome == Outcome::Proves
+    }
+}

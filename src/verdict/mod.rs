@@ -1,0 +1,125 @@
+//! Gate results, and the one function that turns them into a verdict.
+
+mod evidence;
+mod gate;
+
+use serde::{Deserialize, Serialize};
+
+pub use evidence::{Claim, Evidence, Hold, Hunk};
+pub use gate::{Finding, GateKind, GateResult, Level, Need, Outcome};
+
+/// What the evidence shows, for one base and one head.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString,
+)]
+#[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum Verdict {
+    Proven,
+    Refuted,
+    Unverified,
+    Vacuous,
+}
+
+/// Decides the verdict. Nothing else in the program may produce one.
+pub fn decide(gates: &[GateResult]) -> Verdict {
+    if gates.iter().any(GateResult::refutes) {
+        Verdict::Refuted
+    } else if gates.iter().any(GateResult::leaves_unverified) {
+        Verdict::Unverified
+    } else if gates.iter().any(GateResult::proves) {
+        Verdict::Proven
+    } else {
+        Verdict::Vacuous
+    }
+}
+
+/// The gates that account for the verdict, in their own order.
+pub fn deciding_gates(gates: &[GateResult]) -> impl Iterator<Item = &GateResult> {
+    let verdict = decide(gates);
+    gates.iter().filter(move |gate| match verdict {
+        Verdict::Refuted => gate.refutes(),
+        Verdict::Unverified => gate.leaves_unverified(),
+        Verdict::Proven => gate.proves(),
+        Verdict::Vacuous => gate.outcome == Outcome::Vacuous,
+    })
+}
+
+/// Why the verdict is what it is: a sentence for each deciding gate, without repeats.
+pub fn reasons(gates: &[GateResult]) -> Vec<String> {
+    let mut reasons: Vec<_> = deciding_gates(gates).map(|gate| gate.summary.clone()).collect();
+    reasons.dedup();
+    if reasons.is_empty() {
+        reasons.push("No verifier passes with the change and fails without it.".to_owned());
+    }
+    reasons
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::select;
+
+    use super::*;
+
+    fn gate(kind: GateKind, outcome: Outcome) -> GateResult {
+        GateResult::new("gate", kind, outcome, "why")
+    }
+
+    fn any_gate() -> impl Strategy<Value = GateResult> {
+        use Outcome::{Failed, NotApplicable, Passed, Proves, Unmeasured, Vacuous};
+        let kinds = [GateKind::Verifier, GateKind::Reviewer, GateKind::Scope];
+        let outcomes = [Proves, Passed, Failed, Unmeasured, Vacuous, NotApplicable];
+        let needs = [Need::Required, Need::Optional];
+        (select(kinds.to_vec()), select(outcomes.to_vec()), select(needs.to_vec()))
+            .prop_map(|(kind, outcome, need)| GateResult { need, ..gate(kind, outcome) })
+    }
+
+    fn any_gates() -> impl Strategy<Value = Vec<GateResult>> {
+        prop::collection::vec(any_gate(), 0..5)
+    }
+
+    #[test]
+    fn no_evidence_is_not_a_pass() {
+        assert_eq!(decide(&[]), Verdict::Vacuous);
+        assert_eq!(decide(&[gate(GateKind::Verifier, Outcome::Passed)]), Verdict::Vacuous);
+    }
+
+    #[test]
+    fn only_a_required_gate_that_could_not_run_withholds_the_proof() {
+        let proof = gate(GateKind::Verifier, Outcome::Proves);
+        let unmeasured = gate(GateKind::Reviewer, Outcome::Unmeasured);
+        let optional = GateResult { need: Need::Optional, ..unmeasured.clone() };
+        assert_eq!(decide(&[proof.clone(), unmeasured]), Verdict::Unverified);
+        assert_eq!(decide(&[proof, optional]), Verdict::Proven);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_failure_refutes_whatever_else_passed(mut gates in any_gates(), other in any_gate()) {
+            gates.push(GateResult { outcome: Outcome::Failed, ..other });
+            prop_assert_eq!(decide(&gates), Verdict::Refuted);
+        }
+
+        #[test]
+        fn a_reviewer_can_veto_but_never_promote(mut gates in any_gates(), other in any_gate()) {
+            prop_assume!(decide(&gates) != Verdict::Proven);
+            gates.push(GateResult { kind: GateKind::Reviewer, ..other });
+            prop_assert_ne!(decide(&gates), Verdict::Proven);
+        }
+
+        #[test]
+        fn the_order_of_gates_does_not_matter(mut gates in any_gates()) {
+            let verdict = decide(&gates);
+            gates.reverse();
+            prop_assert_eq!(decide(&gates), verdict);
+        }
+
+        #[test]
+        fn every_verdict_has_a_reason(gates in any_gates()) {
+            prop_assert!(!reasons(&gates).is_empty());
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! Git: repositories, trees and the directories in which they are worked on.
+//!
+//! Nothing here runs a git program, hook or filter, and nothing follows a link in a worktree.
+
+mod changes;
+mod checkout;
+mod files;
+mod id;
+mod remote;
+mod repo;
+mod scan;
+mod worktree;
+
+pub use changes::{AddedLine, ChangeKind, FileChange};
+pub use checkout::Checkout;
+pub use files::remove_all;
+pub use id::{CommitId, TreeId};
+pub use remote::{PushRefused, Remote};
+pub use repo::{Author, Repo};
+pub use worktree::Worktree;

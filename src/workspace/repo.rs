@@ -1,0 +1,187 @@
+//! An object store: a mirror, a user's repository, or a run's own, which borrows from one of those.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, Result};
+use git2::{ErrorCode, ObjectType, Odb, Oid, Repository, RepositoryInitOptions, Signature, Time};
+
+use super::{CommitId, TreeId};
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Repo {
+    git: Arc<Mutex<Repository>>,
+    dir: PathBuf,
+    /// The objects that were there before any run: all that a sandbox may read.
+    pub(super) history: PathBuf,
+}
+
+/// Who made a commit, and when. The same author, tree, parents and message give the same id.
+#[derive(Debug, Clone)]
+pub struct Author {
+    pub name: String,
+    pub email: String,
+    pub time: jiff::Timestamp,
+}
+
+impl Repo {
+    /// Opens the bare mirror at `dir`, creating it on first use.
+    pub fn mirror(dir: &Path) -> Result<Self> {
+        let _only_creator = super::files::lock_beside(dir)?;
+        let git = Repository::open_bare(dir).or_else(|_| Repository::init_opts(dir, &bare()));
+        Ok(Self::new(git.with_context(|| format!("creating the mirror {}", dir.display()))?))
+    }
+
+    /// Opens or creates a repository at `dir` that reads this one's objects and keeps new ones
+    /// to itself, so that one run never sees another's work.
+    pub fn lend(&self, dir: &Path) -> Result<Self> {
+        let format = self.with(|git| Ok(git.object_format()))?;
+        let create = || -> Result<Repository> {
+            Repository::init_opts(dir, bare().object_format(format))?;
+            write_alternates(dir, &self.history)?;
+            Ok(Repository::open_bare(dir)?)
+        };
+        let git = create().with_context(|| format!("creating {}", dir.display()))?;
+        Ok(Self { history: self.history.clone(), ..Self::new(git) })
+    }
+
+    pub(super) fn new(git: Repository) -> Self {
+        let dir = git.commondir().to_owned();
+        Self { history: dir.join("objects"), dir, git: Arc::new(Mutex::new(git)) }
+    }
+
+    /// libgit2 blocks, so the runtime is told to move its other tasks elsewhere meanwhile.
+    pub(super) fn with<T>(&self, work: impl FnOnce(&Repository) -> Result<T>) -> Result<T> {
+        tokio::task::block_in_place(|| {
+            work(&self.git.lock().unwrap_or_else(PoisonError::into_inner))
+        })
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn tree_of(&self, commit: CommitId) -> Result<TreeId> {
+        self.with(|git| Ok(TreeId(git.find_commit(commit.0)?.tree_id())))
+    }
+
+    /// The content of a file, or `None` if `tree` has no file at `path`.
+    pub fn read(&self, tree: TreeId, path: &str) -> Result<Option<Vec<u8>>> {
+        self.with(|git| {
+            let entry = found(git.find_tree(tree.0)?.get_path(Path::new(path)))?;
+            let blob = entry.filter(|entry| entry.kind() == Some(ObjectType::Blob));
+            blob.map(|blob| Ok(git.find_blob(blob.id())?.content().to_vec())).transpose()
+        })
+    }
+
+    pub fn read_text(&self, tree: TreeId, path: &str) -> Result<Option<String>> {
+        Ok(self.read(tree, path)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    /// Every file in `tree`, sorted.
+    pub fn paths(&self, tree: TreeId) -> Result<Vec<String>> {
+        let entries = self.with(|git| super::scan::list_tree(git, tree))?;
+        Ok(entries.keys().map(|path| path.to_string_lossy().into_owned()).collect())
+    }
+
+    pub fn commit(
+        &self,
+        tree: TreeId,
+        parents: &[CommitId],
+        author: &Author,
+        message: &str,
+    ) -> Result<CommitId> {
+        self.with(|git| {
+            let who = Signature::new(
+                &author.name,
+                &author.email,
+                &Time::new(author.time.as_second(), 0),
+            )?;
+            let parents =
+                parents.iter().map(|id| git.find_commit(id.0)).collect::<Result<Vec<_>, _>>()?;
+            let parents: Vec<_> = parents.iter().collect();
+            Ok(CommitId(git.commit(
+                None,
+                &who,
+                &who,
+                message,
+                &git.find_tree(tree.0)?,
+                &parents,
+            )?))
+        })
+    }
+
+    /// Whether `commit` is `ancestor` or descends from it.
+    pub fn contains(&self, commit: CommitId, ancestor: CommitId) -> Result<bool> {
+        self.with(|git| Ok(commit == ancestor || git.graph_descendant_of(commit.0, ancestor.0)?))
+    }
+
+    pub fn merge_base(&self, one: CommitId, other: CommitId) -> Result<Option<CommitId>> {
+        self.with(|git| Ok(found(git.merge_base(one.0, other.0))?.map(CommitId)))
+    }
+
+    /// The tree that merging two commits gives, or `None` if they conflict.
+    pub fn merged_tree(&self, ours: CommitId, theirs: CommitId) -> Result<Option<TreeId>> {
+        self.with(|git| {
+            let mut index =
+                git.merge_commits(&git.find_commit(ours.0)?, &git.find_commit(theirs.0)?, None)?;
+            if index.has_conflicts() {
+                return Ok(None);
+            }
+            Ok(Some(TreeId(index.write_tree_to(git)?)))
+        })
+    }
+
+    /// Points `reference` at `commit`, copying over whatever objects only `source` has.
+    pub fn adopt(&self, source: &Self, commit: CommitId, reference: &str) -> Result<()> {
+        self.with(|git| {
+            source.with(|source| copy_missing(source, &git.odb()?, commit.0))?;
+            git.reference(reference, commit.0, true, "mini-ork")?;
+            Ok(())
+        })
+        .with_context(|| format!("writing {reference} in {}", self.dir.display()))
+    }
+}
+
+fn bare() -> RepositoryInitOptions {
+    let mut options = RepositoryInitOptions::new();
+    options.bare(true).external_template(false);
+    options
+}
+
+pub(super) fn write_alternates(git_dir: &Path, objects: &Path) -> std::io::Result<()> {
+    let line = [objects.as_os_str().as_encoded_bytes(), b"\n"].concat();
+    fs::write(git_dir.join("objects/info/alternates"), line)
+}
+
+/// Makes "not found" a value.
+pub(super) fn found<T>(result: Result<T, git2::Error>) -> Result<Option<T>, git2::Error> {
+    match result {
+        Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Children go first, so that an interrupted copy never leaves an object without them.
+fn copy_missing(source: &Repository, target: &Odb<'_>, id: Oid) -> Result<()> {
+    if target.exists(id) {
+        return Ok(());
+    }
+    let object = source.find_object(id, None)?;
+    let mut children = Vec::new();
+    if let Some(commit) = object.as_commit() {
+        children.extend(commit.parent_ids().chain([commit.tree_id()]));
+    } else if let Some(tree) = object.as_tree() {
+        let own = tree.iter().filter(|entry| entry.kind() != Some(ObjectType::Commit));
+        children.extend(own.map(|entry| entry.id()));
+    }
+    for child in children {
+        copy_missing(source, target, child)?;
+    }
+    let odb = source.odb()?;
+    let raw = odb.read(id)?;
+    target.write(raw.kind(), raw.data())?;
+    Ok(())
+}

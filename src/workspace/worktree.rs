@@ -1,0 +1,253 @@
+//! A directory that shows one tree at a time.
+//!
+//! Files are a tree's bytes exactly, with no line-ending or other conversion, so what is tested is
+//! what is committed. No sandboxed process may be at work in the directory during these calls.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, ensure};
+use git2::{Index, IndexEntry, IndexTime, Repository, RepositoryInitOptions};
+
+use super::files::{make_real_dirs, remove_all};
+use super::scan::{self, EXECUTABLE, Entry, FILE, LINK, SUBMODULE, Stamp};
+use super::{CommitId, Repo, TreeId};
+
+/// GitHub takes no larger file.
+const MAX_FILE_BYTES: u64 = 100 << 20;
+
+pub struct Worktree {
+    repo: Repo,
+    dir: PathBuf,
+    base: CommitId,
+    tree: TreeId,
+    tracked: BTreeMap<PathBuf, Entry>,
+    /// How each tracked file looked when it was last known to match its entry.
+    stamps: HashMap<PathBuf, Stamp>,
+    /// The latest modification time that each path has had.
+    dates: HashMap<PathBuf, SystemTime>,
+    /// Untracked paths that are neither removed nor committed.
+    kept: HashSet<PathBuf>,
+}
+
+impl Worktree {
+    /// Replaces whatever is at `dir` with the files of `base`.
+    pub fn create(repo: &Repo, dir: &Path, base: CommitId) -> Result<Self> {
+        remove_all(dir)
+            .and_then(|()| fs::create_dir_all(dir))
+            .with_context(|| format!("creating {}", dir.display()))?;
+        let tree = repo.tree_of(base)?;
+        let mut worktree = Self {
+            repo: repo.clone(),
+            dir: dir.to_owned(),
+            base,
+            tree,
+            tracked: BTreeMap::new(),
+            stamps: HashMap::new(),
+            dates: HashMap::new(),
+            kept: HashSet::from([PathBuf::from(".git")]),
+        };
+        worktree.switch(tree)?;
+        Ok(worktree)
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// The tree that was last switched to or snapshotted.
+    pub fn tree(&self) -> TreeId {
+        self.tree
+    }
+
+    /// The object directory that holds the base commit's history, and no run's work.
+    pub fn history(&self) -> PathBuf {
+        self.repo.history.clone()
+    }
+
+    /// Makes the directory hold exactly `tree` and the kept paths, undoing what commands wrote.
+    pub fn switch(&mut self, tree: TreeId) -> Result<()> {
+        self.repo.clone().with(|git| {
+            let survey = scan::survey(&self.dir, &self.tracked, &self.kept)?;
+            let wanted = scan::list_tree(git, tree)?;
+            let unwanted = self.tracked.keys().filter(|path| !wanted.contains_key(*path));
+            for path in survey
+                .strays
+                .iter()
+                .chain(unwanted.filter(|path| survey.present.contains_key(*path)))
+            {
+                remove_all(&self.dir.join(path))
+                    .with_context(|| format!("removing {}", path.display()))?;
+            }
+            for (path, entry) in &wanted {
+                let is_intact = self.tracked.get(path) == Some(entry)
+                    && survey
+                        .present
+                        .get(path)
+                        .is_some_and(|now| self.stamps.get(path) == Some(now));
+                if !is_intact {
+                    self.write(git, path, *entry)
+                        .with_context(|| format!("writing {}", path.display()))?;
+                }
+            }
+            let previous = std::mem::replace(&mut self.tracked, wanted);
+            self.tree = tree;
+            for path in previous.keys().filter(|path| !self.tracked.contains_key(*path)) {
+                self.remove_empty_parents(path);
+            }
+            Ok(())
+        })
+    }
+
+    /// Stores the directory's files as a tree, leaving out what is kept or ignored.
+    pub fn snapshot(&mut self) -> Result<TreeId> {
+        self.repo.clone().with(|git| {
+            let survey = scan::survey(&self.dir, &self.tracked, &self.kept)?;
+            let mut index = Index::new_ext(git.object_format())?;
+            index.read_tree(&git.find_tree(self.tree.0)?)?;
+            let mut touched = Vec::new();
+            for (path, entry) in &self.tracked {
+                match survey.present.get(path) {
+                    None => index.remove(path, 0)?,
+                    Some(now) if entry.mode == SUBMODULE || self.stamps.get(path) == Some(now) => {}
+                    Some(_) => touched.push(path.clone()),
+                }
+            }
+            touched.extend(scan::unignored_files(&self.dir, survey.strays)?);
+            let mut stamps = Vec::new();
+            for path in touched {
+                let (entry, metadata) = self
+                    .store(git, &path)
+                    .with_context(|| format!("storing {}", path.display()))?;
+                index.add(&index_entry(&path, entry))?;
+                self.dates.insert(path.clone(), metadata.modified()?);
+                stamps.push((path, Stamp::from(&metadata)));
+            }
+            self.tree = TreeId(index.write_tree_to(git)?);
+            self.tracked = scan::list_tree(git, self.tree)?;
+            self.stamps.extend(stamps);
+            Ok(self.tree)
+        })
+    }
+
+    /// Keeps every path that is untracked now, such as what set-up has installed, and lists them.
+    pub fn keep_untracked(&mut self) -> Result<Vec<PathBuf>> {
+        let strays = scan::survey(&self.dir, &self.tracked, &self.kept)?.strays;
+        self.kept.extend(strays.iter().cloned());
+        Ok(strays)
+    }
+
+    /// Keeps one untracked path, such as a build cache or a mount point.
+    pub fn keep(&mut self, path: impl Into<PathBuf>) {
+        self.kept.insert(path.into());
+    }
+
+    /// Creates a `.git` at the base commit for the sandbox's use. The host never reads it again.
+    pub fn create_private_git_dir(&self, history_seen_at: &Path) -> Result<()> {
+        self.repo.with(|git| {
+            let git_dir = self.dir.join(".git");
+            remove_all(&git_dir)?;
+            let mut options = RepositoryInitOptions::new();
+            options.external_template(false).object_format(git.object_format());
+            Repository::init_opts(&self.dir, &options)?;
+            super::repo::write_alternates(&git_dir, history_seen_at)?;
+            fs::write(git_dir.join("HEAD"), format!("{}\n", self.base))?;
+            let shallow = self.repo.history.with_file_name("shallow");
+            if shallow.exists() {
+                fs::copy(shallow, git_dir.join("shallow"))?;
+            }
+            let mut index = Index::open_ext(&git_dir.join("index"), git.object_format())?;
+            index.read_tree(&git.find_commit(self.base.0)?.tree()?)?;
+            Ok(index.write()?)
+        })
+    }
+
+    fn write(&mut self, git: &Repository, path: &Path, entry: Entry) -> Result<()> {
+        let on_disk = self.dir.join(path);
+        make_real_dirs(&self.dir, path.parent().unwrap_or(Path::new("")))?;
+        remove_all(&on_disk)?;
+        self.kept.remove(path);
+        match entry.mode {
+            SUBMODULE => fs::create_dir(&on_disk)?,
+            LINK => symlink(OsStr::from_bytes(git.find_blob(entry.id)?.content()), &on_disk)?,
+            mode => {
+                let mut file = File::options()
+                    .write(true)
+                    .create_new(true)
+                    .mode(mode & 0o777)
+                    .open(&on_disk)?;
+                file.write_all(git.find_blob(entry.id)?.content())?;
+                file.set_modified(self.next_date(path))?;
+            }
+        }
+        self.stamps.insert(path.to_owned(), Stamp::from(&on_disk.symlink_metadata()?));
+        Ok(())
+    }
+
+    /// Build caches trust modification times, some only to the second. A rewritten file that
+    /// seemed no newer would have them run the other tree's code.
+    fn next_date(&mut self, path: &Path) -> SystemTime {
+        let now = SystemTime::now();
+        let date = self
+            .dates
+            .get(path)
+            .map_or(now, |previous| now.max(*previous + Duration::from_secs(1)));
+        self.dates.insert(path.to_owned(), date);
+        date
+    }
+
+    fn store(&self, git: &Repository, path: &Path) -> Result<(Entry, fs::Metadata)> {
+        let on_disk = self.dir.join(path);
+        let metadata = on_disk.symlink_metadata()?;
+        ensure!(
+            metadata.len() <= MAX_FILE_BYTES,
+            "it is larger than the limit of {} MiB",
+            MAX_FILE_BYTES >> 20
+        );
+        let (content, mode) = if metadata.is_symlink() {
+            (fs::read_link(&on_disk)?.into_os_string().into_vec(), LINK)
+        } else {
+            (fs::read(&on_disk)?, if metadata.mode() & 0o100 == 0 { FILE } else { EXECUTABLE })
+        };
+        Ok((Entry { id: git.blob(&content)?, mode }, metadata))
+    }
+
+    /// An empty directory is not nothing: Python imports it as a package.
+    fn remove_empty_parents(&self, path: &Path) {
+        let parents: Vec<_> =
+            path.ancestors().skip(1).filter(|dir| !dir.as_os_str().is_empty()).collect();
+        let is_real = |dir: &&Path| {
+            self.dir.join(dir).symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
+        };
+        let real = parents.iter().rev().take_while(|dir| is_real(dir)).count();
+        for dir in &parents[parents.len() - real..] {
+            if self.tracked.contains_key(*dir) || fs::remove_dir(self.dir.join(dir)).is_err() {
+                break;
+            }
+        }
+    }
+}
+
+fn index_entry(path: &Path, Entry { id, mode }: Entry) -> IndexEntry {
+    let never = IndexTime::new(0, 0);
+    IndexEntry {
+        ctime: never,
+        mtime: never,
+        dev: 0,
+        ino: 0,
+        mode,
+        uid: 0,
+        gid: 0,
+        file_size: 0,
+        id,
+        flags: 0,
+        flags_extended: 0,
+        path: path.as_os_str().as_bytes().to_vec(),
+    }
+}

@@ -1,0 +1,5 @@
+//! The one integration-test binary: each further one would cost a link of its own.
+
+mod sandbox;
+mod support;
+mod worktree;

@@ -1,0 +1,50 @@
+//! Check runs.
+
+use std::collections::HashSet;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::exchange::{Answer, Outcome, Request};
+use crate::github::repository::{CheckChange, Repository};
+use crate::github::site::App;
+
+#[derive(Deserialize)]
+struct NewCheckRun {
+    head_sha: String,
+    #[serde(flatten)]
+    fields: CheckChange,
+}
+
+pub(super) fn create(repository: &mut Repository, request: &Request) -> Outcome {
+    let NewCheckRun { head_sha, fields } = request.body()?;
+    let id = repository.create_check_run(App::Product, &head_sha, fields)?;
+    Ok(Answer::created(repository.check_run_json(&repository.check_runs[&id])))
+}
+
+pub(super) fn update(repository: &mut Repository, request: &Request) -> Outcome {
+    let id = request.number("check_run_id")?;
+    repository.update_check_run(App::Product, id, request.body()?)?;
+    Ok(Answer::ok(repository.check_run_json(&repository.check_runs[&id])))
+}
+
+/// Newest first. Without `filter=all`, a run hides its App's older runs of the same name.
+pub(super) fn list(repository: &mut Repository, request: &Request) -> Outcome {
+    let sha = repository.commit(&request.path["ref"])?;
+    let app_id = request.query::<u64>("app_id")?;
+    let (name, status) = (request.query.get("check_name"), request.query.get("status"));
+    let shows_all = request.query.get("filter").is_some_and(|filter| filter == "all");
+
+    let mut seen = HashSet::new();
+    let runs: Vec<_> = repository
+        .check_runs_on(&sha)
+        .rev()
+        .filter(|run| shows_all || seen.insert((run.app_id, &run.name)))
+        .filter(|run| app_id.is_none_or(|app_id| app_id == run.app_id))
+        .filter(|run| name.is_none_or(|name| *name == run.name))
+        .filter(|run| status.is_none_or(|status| json!(run.status) == *status))
+        .map(|run| repository.check_run_json(run))
+        .collect();
+    let total_count = runs.len();
+    request.page(runs, |page| json!({ "total_count": total_count, "check_runs": page }))
+}

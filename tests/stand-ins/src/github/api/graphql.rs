@@ -1,0 +1,68 @@
+//! The two mutations that REST has no equal of. They are recognised by their words, not parsed,
+//! and the answer has the same fields whatever was selected.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::http::{HeaderMap, Method};
+use axum::response::{IntoResponse, Response};
+use serde_json::{Value, json};
+
+use super::{admit_installation, parse_body};
+use crate::github::auth::Reach;
+use crate::github::hub::Hub;
+use crate::github::site::App;
+
+pub(super) const OPERATION_ID: &str = "graphql";
+
+/// Each with the draft state that it asks for.
+const MUTATIONS: [(&str, bool); 2] =
+    [("markPullRequestReadyForReview", false), ("convertPullRequestToDraft", true)];
+
+pub(super) async fn serve(
+    State(hub): State<Arc<Hub>>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let admitted = admit_installation(&hub, &headers).map(|reach| {
+        let hub = Arc::clone(&hub);
+        // GraphQL reports its failures with status 200.
+        move || Json(execute(&hub, &reach, &parse_body(&body))).into_response()
+    });
+    hub.answer(OPERATION_ID, Method::POST, admitted).await
+}
+
+fn execute(hub: &Hub, reach: &Reach, request: &Value) -> Value {
+    let query = request["query"].as_str().unwrap_or_default();
+    let text = format!("{query} {}", request["variables"]);
+    let words: Vec<_> = text.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+
+    let is_well_formed = words.contains(&"mutation") && words.contains(&"pullRequestId");
+    let known = MUTATIONS.into_iter().find(|(name, _)| is_well_formed && words.contains(name));
+    let Some((mutation, draft)) = known else {
+        hub.site.report("graphql request", &[format!("unknown query `{query}`")]);
+        return json!({ "errors": [{ "message": "The stand-in does not know this query" }] });
+    };
+
+    let failure = |kind: &str, message: &str| {
+        let error = json!({ "type": kind, "path": [mutation], "message": message });
+        json!({ "data": { mutation: null }, "errors": [error] })
+    };
+    let repositories = hub.repositories.lock();
+    for (_, repository) in repositories.iter().filter(|(name, _)| reach.includes(name)) {
+        let mut repository = repository.lock();
+        let mut pulls = repository.pulls.values().map(|pull| (pull.number, pull.node_id()));
+        if let Some((number, id)) = pulls.find(|(_, id)| words.contains(&id.as_str())) {
+            let pull = json!({ "id": id, "number": number, "isDraft": draft });
+            return match repository.set_draft(number, &App::Product.login(), draft) {
+                Ok(()) => {
+                    json!({ "data": { mutation: { "clientMutationId": null, "pullRequest": pull } } })
+                }
+                Err(refusal) => failure("UNPROCESSABLE", refusal.reason()),
+            };
+        }
+    }
+    failure("NOT_FOUND", "Could not resolve to a node with that global id")
+}

@@ -1,0 +1,95 @@
+//! A scripted model behind the Anthropic Messages and OpenAI chat APIs, without streaming.
+
+mod anthropic;
+mod openai;
+mod reply;
+mod request;
+mod rules;
+mod serve;
+
+use std::collections::VecDeque;
+
+use anyhow::Context;
+
+pub use self::reply::Reply;
+pub use self::request::{Api, Message, Request, Speaker, ToolResult};
+use crate::loopback::{Background, Port};
+use crate::shared::Shared;
+
+const API_KEY: &str = "made-up-model-key";
+
+/// Serves until it is dropped.
+pub struct ModelServer {
+    url: String,
+    state: Shared<State>,
+    _server: Background,
+}
+
+#[derive(Default)]
+struct State {
+    scripts: Vec<Script>,
+    requests: Vec<Request>,
+    violations: Vec<String>,
+}
+
+struct Script {
+    marker: String,
+    replies: VecDeque<Reply>,
+}
+
+impl ModelServer {
+    pub async fn start() -> Self {
+        let (port, state) = (Port::bind().await, Shared::<State>::default());
+        Self { url: port.url(), _server: port.serve(serve::routes(state.clone())), state }
+    }
+
+    /// Ends in `/v1`.
+    pub fn base_url(&self) -> String {
+        format!("{}/v1", self.url)
+    }
+
+    pub fn api_key(&self) -> String {
+        API_KEY.to_owned()
+    }
+
+    /// Queues replies for the requests that have `marker` in their system prompt or first user
+    /// message. Where several markers occur, the one scripted first serves the request, even once
+    /// its replies are spent. Scripting a marker again adds to its queue.
+    pub fn script(&self, marker: &str, replies: impl IntoIterator<Item = Reply>) {
+        let scripts = &mut self.state.lock().scripts;
+        match scripts.iter_mut().find(|script| script.marker == marker) {
+            Some(script) => script.replies.extend(replies),
+            None => scripts
+                .push(Script { marker: marker.to_owned(), replies: replies.into_iter().collect() }),
+        }
+    }
+
+    /// The well-formed requests that had the right key, oldest first.
+    pub fn requests(&self) -> Vec<Request> {
+        self.state.lock().requests.clone()
+    }
+
+    /// Each with its marker.
+    pub fn unused_replies(&self) -> Vec<(String, Reply)> {
+        let state = self.state.lock();
+        let unused = state.scripts.iter().flat_map(|script| {
+            script.replies.iter().map(|reply| (script.marker.clone(), reply.clone()))
+        });
+        unused.collect()
+    }
+
+    /// Requests that the real API would refuse as invalid, or that had no reply left.
+    pub fn violations(&self) -> Vec<String> {
+        self.state.lock().violations.clone()
+    }
+}
+
+impl State {
+    fn next_reply(&mut self, request: Request) -> anyhow::Result<Reply> {
+        let script = self.scripts.iter_mut().find(|script| request.has_marker(&script.marker));
+        let opening: String = request.opening().join(" ").trim().chars().take(200).collect();
+        self.requests.push(request);
+        let script = script.with_context(|| format!("no script's marker occurs in {opening:?}"))?;
+        script.replies.pop_front().with_context(|| format!("no reply left for {:?}", script.marker))
+    }
+}

@@ -6,6 +6,9 @@
 // Doors: the only code that prints or reads the environment.
 pub mod cli;
 
+// Skills, which do not import each other.
+pub mod proof;
+
 // Ground: processes, git and storage.
 pub mod sandbox;
 pub mod workspace;

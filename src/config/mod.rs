@@ -11,7 +11,7 @@ pub(crate) mod yaml;
 pub use agents::{Agents, Api, Budget, ChatProvider, Price, Provider};
 pub use environment::Environment;
 pub use home::Home;
-pub use repository::{Commands, MergeMethod, RepoSettings};
+pub use repository::{Certify, Commands, MergeMethod, Project, RepoSettings, Service};
 pub use safety::{Isolation, Limits, Safety};
 pub use span::Span;
 

@@ -1,11 +1,13 @@
 //! `.github/mini-ork.yml`: what a repository says about itself.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Warning, yaml};
+use super::{Span, Warning, yaml};
+use crate::fault::bad_input;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default)]
@@ -17,6 +19,11 @@ pub struct RepoSettings {
     pub commands: Commands,
     /// Variables for every command.
     pub env: BTreeMap<String, String>,
+    /// Servers that the tests need, by name.
+    pub services: BTreeMap<String, Service>,
+    /// A monorepo's parts. Only those that a change affects are tested.
+    pub projects: Vec<Project>,
+    pub certify: Certify,
     /// Globs that the bot's patches may not touch.
     pub protected: Vec<String>,
     /// Lowers the operator's budget for one run; it cannot raise it.
@@ -35,6 +42,50 @@ pub struct Commands {
     pub lint: Option<String>,
 }
 
+/// Started inside the sandbox before each run of the tests.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Service {
+    pub command: String,
+    /// Succeeds once the service can be used.
+    pub ready: String,
+    #[serde(default = "Service::default_timeout")]
+    pub timeout: Span,
+}
+
+impl Service {
+    fn default_timeout() -> Span {
+        Span(Duration::from_mins(1))
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Project {
+    path: String,
+    #[serde(default)]
+    pub commands: Commands,
+}
+
+impl Project {
+    /// Its path as git writes it, which for the root is empty.
+    pub fn dir(&self) -> &str {
+        let dir = self.path.trim_start_matches("./").trim_end_matches('/');
+        if dir == "." { "" } else { dir }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default)]
+pub struct Certify {
+    /// For all the commands that judge one change.
+    pub time_limit: Span,
+}
+
+impl Default for Certify {
+    fn default() -> Self {
+        Self { time_limit: Span(Duration::from_hours(1)) }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MergeMethod {
@@ -50,6 +101,9 @@ impl Default for RepoSettings {
             base: None,
             commands: Commands::default(),
             env: BTreeMap::new(),
+            services: BTreeMap::new(),
+            projects: Vec::new(),
+            certify: Certify::default(),
             protected: vec![".github/**".to_owned(), ".mini-ork/**".to_owned()],
             budget_usd: None,
             merge_method: None,
@@ -62,6 +116,13 @@ impl RepoSettings {
     pub const PATHS: [&str; 2] = [".github/mini-ork.yml", ".github/mini-ork.yaml"];
 
     pub fn parse(file: &str, text: &str, warnings: &mut Vec<Warning>) -> Result<Self> {
-        yaml::parse_or_default(file, text, warnings)
+        let settings: Self = yaml::parse_or_default(file, text, warnings)?;
+        let leaves = |dir: &&str| dir.starts_with('/') || dir.split('/').any(|name| name == "..");
+        match settings.projects.iter().map(Project::dir).find(leaves) {
+            Some(dir) => Err(bad_input!(
+                "{file}: projects: `{dir}` is outside the repository; write it relative to the root"
+            )),
+            None => Ok(settings),
+        }
     }
 }

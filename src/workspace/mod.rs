@@ -4,6 +4,7 @@
 
 mod changes;
 mod checkout;
+mod edit;
 mod files;
 mod id;
 mod remote;
@@ -13,6 +14,7 @@ mod worktree;
 
 pub use changes::{AddedLine, ChangeKind, FileChange};
 pub use checkout::Checkout;
+pub use edit::{Content, Replacement, replacements};
 pub use files::remove_all;
 pub use id::{CommitId, TreeId};
 pub use remote::{PushRefused, Remote};

@@ -136,9 +136,14 @@ impl Worktree {
         })
     }
 
+    /// The outermost paths that are neither tracked nor kept.
+    pub fn untracked(&self) -> Result<Vec<PathBuf>> {
+        Ok(scan::survey(&self.dir, &self.tracked, &self.kept)?.strays)
+    }
+
     /// Keeps every path that is untracked now, such as what set-up has installed, and lists them.
     pub fn keep_untracked(&mut self) -> Result<Vec<PathBuf>> {
-        let strays = scan::survey(&self.dir, &self.tracked, &self.kept)?.strays;
+        let strays = self.untracked()?;
         self.kept.extend(strays.iter().cloned());
         Ok(strays)
     }
@@ -146,6 +151,11 @@ impl Worktree {
     /// Keeps one untracked path, such as a build cache or a mount point.
     pub fn keep(&mut self, path: impl Into<PathBuf>) {
         self.kept.insert(path.into());
+    }
+
+    /// Stops keeping `path`, so that the next switch removes it.
+    pub fn release(&mut self, path: &Path) {
+        self.kept.remove(path);
     }
 
     /// Creates a `.git` at the base commit for the sandbox's use. The host never reads it again.
@@ -183,7 +193,8 @@ impl Worktree {
                     .mode(mode & 0o777)
                     .open(&on_disk)?;
                 file.write_all(git.find_blob(entry.id)?.content())?;
-                file.set_modified(self.next_date(path))?;
+                let has_fine_dates = file.metadata()?.mtime_nsec() != 0;
+                file.set_modified(self.next_date(path, has_fine_dates))?;
             }
         }
         self.stamps.insert(path.to_owned(), Stamp::from(&on_disk.symlink_metadata()?));
@@ -192,12 +203,12 @@ impl Worktree {
 
     /// Build caches trust modification times, some only to the second. A rewritten file that
     /// seemed no newer would have them run the other tree's code.
-    fn next_date(&mut self, path: &Path) -> SystemTime {
+    fn next_date(&mut self, path: &Path, has_fine_dates: bool) -> SystemTime {
+        // Cargo reads a date exactly, and rebuilds on every run for as long as one lies ahead.
+        let is_read_exactly = has_fine_dates && path.extension().is_some_and(|kind| kind == "rs");
+        let step = Duration::from_millis(if is_read_exactly { 1 } else { 1000 });
         let now = SystemTime::now();
-        let date = self
-            .dates
-            .get(path)
-            .map_or(now, |previous| now.max(*previous + Duration::from_secs(1)));
+        let date = self.dates.get(path).map_or(now, |previous| now.max(*previous + step));
         self.dates.insert(path.to_owned(), date);
         date
     }
@@ -234,7 +245,7 @@ impl Worktree {
     }
 }
 
-fn index_entry(path: &Path, Entry { id, mode }: Entry) -> IndexEntry {
+pub(super) fn index_entry(path: &Path, Entry { id, mode }: Entry) -> IndexEntry {
     let never = IndexTime::new(0, 0);
     IndexEntry {
         ctime: never,

@@ -1,0 +1,112 @@
+//! Finding where a test is written.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::file::lines_of;
+use crate::proof::layout::Role;
+use crate::proof::runners::{Runner, TestId};
+use crate::proof::syntax::{Definition, Language, Parsed, mentions, words};
+use crate::workspace::{Repo, TreeId};
+
+#[derive(Debug, Clone)]
+pub struct Located {
+    pub file: String,
+    pub definition: Definition,
+    pub text: String,
+}
+
+/// Reads each file once.
+pub struct Catalog {
+    repo: Repo,
+    paths: HashMap<TreeId, Vec<String>>,
+    files: HashMap<(TreeId, String), File>,
+}
+
+struct File {
+    text: String,
+    /// Parsed on first use.
+    definitions: Option<Vec<Definition>>,
+}
+
+impl Catalog {
+    pub fn new(repo: &Repo) -> Self {
+        Self { repo: repo.clone(), paths: HashMap::new(), files: HashMap::new() }
+    }
+
+    pub fn locate(&mut self, tree: TreeId, test: &TestId) -> Result<Option<Located>> {
+        if test.name.is_empty() {
+            return Ok(None);
+        }
+        for path in self.likely_files(tree, test)? {
+            if let Some(found) = self.locate_in(tree, &path, test)? {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn locate_in(
+        &mut self,
+        tree: TreeId,
+        path: &str,
+        test: &TestId,
+    ) -> Result<Option<Located>> {
+        let file = match self.files.entry((tree, path.to_owned())) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let content = self.repo.read_text(tree, path)?.unwrap_or_default();
+                new.insert(File { text: content, definitions: None })
+            }
+        };
+        if !words(test.title()).all(|word| file.text.contains(word)) {
+            return Ok(None);
+        }
+        let read = || {
+            Parsed::new(path, file.text.as_str()).map(|file| file.definitions()).unwrap_or_default()
+        };
+        let definitions = file.definitions.get_or_insert_with(read);
+        let namesakes =
+            definitions.iter().filter(|found| found.title == test.title().replace('\\', ""));
+        // Of several, the one that comes soonest after the name of its class or suite.
+        let suite = test.name.strip_suffix(test.title()).and_then(|suite| words(suite).last());
+        let suite_line =
+            suite.and_then(|suite| file.text.lines().position(|line| mentions(line, suite)));
+        let nearest =
+            namesakes.min_by_key(|found| found.lines.start.wrapping_sub(suite_line.unwrap_or(0)));
+        Ok(nearest.map(|definition| Located {
+            file: path.to_owned(),
+            definition: definition.clone(),
+            text: lines_of(&file.text, &definition.lines),
+        }))
+    }
+
+    /// The test's own file first, and then those whose paths have most in common with its name.
+    fn likely_files(&mut self, tree: TreeId, test: &TestId) -> Result<Vec<String>> {
+        let paths = match self.paths.entry(tree) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(self.repo.paths(tree)?),
+        };
+        let own = Path::new(&test.project).join(&test.group);
+        let is_own = |path: &str| path == test.group || Path::new(path) == own;
+        let may_hold = |path: &&String| match (test.runner, Language::of(path)) {
+            _ if is_own(path) => true,
+            (_, None) | (Runner::Rustdoc, _) => false,
+            (Runner::Cargo, language) => language == Some(Language::Rust),
+            // A class may inherit its tests.
+            (Runner::Pytest | Runner::Unittest, _) if !test.name.contains("::") => false,
+            _ => Role::of(path).is_test_side(),
+        };
+        let mut files: Vec<_> = paths.iter().filter(may_hold).cloned().collect();
+        let name = test.to_string().replace('-', "_");
+        files.sort_by_cached_key(|path| {
+            let shared =
+                words(&path.replace('-', "_")).filter(|word| mentions(&name, word)).count();
+            (!is_own(path), std::cmp::Reverse(shared))
+        });
+        Ok(files)
+    }
+}

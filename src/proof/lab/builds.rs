@@ -1,0 +1,37 @@
+//! The compilers' caches, which last while trees come and go.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::stage::{Loan, Place};
+use crate::proof::project::Project;
+use crate::sandbox::Access;
+use crate::text::digest;
+
+/// Their directory's name, in the scratch directory and in the cache.
+pub const DIR: &str = "builds";
+
+/// Each has a directory of its own in `dir`, so that no command can swap one for a link.
+pub fn loans(dir: &Path, tracked: &[String], projects: &[Project]) -> Result<Vec<Loan>> {
+    let is_crate = |project: &&Project| tracked.contains(&project.path("Cargo.toml"));
+    let root = Project::default();
+    let targets: BTreeSet<_> = projects
+        .iter()
+        .chain([&root])
+        .filter(is_crate)
+        .map(|project| project.path("target"))
+        .collect();
+    let targets = targets.into_iter().map(|target| (digest(&target), Place::Tree(target.into())));
+    let places = targets.chain([("go".to_owned(), Place::Home(".cache/go-build".into()))]);
+    places
+        .map(|(name, place)| {
+            let source = dir.join(name);
+            fs::create_dir_all(&source)
+                .with_context(|| format!("creating {}", source.display()))?;
+            Ok(Loan { source, place, access: Access::ReadWrite })
+        })
+        .collect()
+}

@@ -1,0 +1,173 @@
+//! One run of a project's tests, and whether it measured anything.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+use regex::Regex;
+
+use super::{Lab, services};
+use crate::proof::pattern;
+use crate::proof::project::Project;
+use crate::proof::ruling::{NO_SPACE, Ruling, Step, full_disk, quoting};
+use crate::proof::runners::{Collector, Results, Runner, Selection, Status, TestId};
+use crate::sandbox::{Exit, Finished, Limit};
+use crate::text::one_line;
+use crate::verdict::Level;
+use crate::workspace::TreeId;
+
+/// What package managers and runtimes say when a dependency is not installed.
+static LACK: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        "No module named|PackageNotFoundError|Cannot find (module|package)|Failed to spawn\
+         |Failed to resolve import|no matching package|failed to download|offline mode\
+         |but --offline was specified|module lookup disabled|: (command )?not found",
+    )
+});
+/// What make, cargo and go say of a program of theirs that is missing or was killed.
+static INDIRECT_TROUBLE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?m)^make.*\] (Error 1(27|37)|Killed)$|\(signal: 9, SIGKILL: kill\)$|^signal: killed$",
+    )
+});
+const FULL_DISK_BYTES: u64 = 64 << 20;
+const MAX_SEARCHED_FILES: usize = 50_000;
+
+pub struct Run {
+    pub results: Results,
+    pub finished: Finished,
+}
+
+impl Run {
+    pub fn lacks_dependencies(&self) -> bool {
+        let mut complaints = self.results.details().chain([self.finished.output.as_str()]);
+        !self.finished.exit.is_success() && complaints.any(lacks_dependency)
+    }
+}
+
+pub fn lacks_dependency(output: &str) -> bool {
+    LACK.is_match(output)
+}
+
+impl Lab {
+    /// Builds `tree` if need be, and runs `project`'s tests on it.
+    pub(super) async fn run_tests(
+        &mut self,
+        project: &Project,
+        tree: TreeId,
+        selection: &Selection,
+        limit: Option<Duration>,
+    ) -> Step<Run> {
+        if let Some(finished) = self.show(tree, limit).await? {
+            let mut results = Results::default();
+            results.fail(TestId::new(Runner::Unknown, "the build", ""), &finished.output);
+            return Ok(Run { results, finished });
+        }
+        let test = project.commands.test.as_deref().unwrap_or_default();
+        let script = [
+            services::start(&self.brief.settings.services),
+            self.kit.prepare(&self.stage.view.shown_at, selection)?,
+            self.kit.instrument(test)?,
+        ];
+        let command = self.command(project, &script.join("\n"), limit)?;
+        let (mut collector, started) = (Collector::new(), SystemTime::now());
+        let finished = self.stage.run(test, &command, |bytes| collector.read_output(bytes)).await?;
+        let mut results =
+            collector.finish(&self.kit.events(), || self.xml_written_since(started))?;
+        if !finished.exit.is_success() && results.with(Status::Failed).is_empty() {
+            results.fail(TestId::command(), &finished.output);
+        } else if !results.has_known_runner() {
+            results.record(TestId::command(), Status::Passed);
+        }
+        Ok(Run { results, finished })
+    }
+
+    /// Puts `tree` on the stage, clean and built. Returns the build that failed, if one did.
+    pub(super) async fn show(
+        &mut self,
+        tree: TreeId,
+        limit: Option<Duration>,
+    ) -> Step<Option<Finished>> {
+        self.is_pristine &= tree == self.base;
+        if self.built == Some(tree) {
+            return Ok(None);
+        }
+        self.built = None;
+        self.stage.worktree.switch(tree)?;
+        let builds =
+            self.projects.iter().filter_map(|part| Some((part, part.commands.build.as_ref()?)));
+        let builds: Vec<_> = builds.collect();
+        for (project, build) in &builds {
+            let finished =
+                self.stage.run(build, &self.command(project, build, limit)?, |_| {}).await?;
+            if !finished.exit.is_success() {
+                return Ok(Some(finished));
+            }
+        }
+        // With nothing to build, every run starts from a clean tree.
+        self.built = (!builds.is_empty()).then_some(tree);
+        Ok(None)
+    }
+
+    /// Stops the judgement if a command never got to give its answer on `tree`.
+    pub(super) fn check_measured(&self, finished: &Finished, what: &str, tree: TreeId) -> Step<()> {
+        let Finished { exit, output, .. } = finished;
+        if output.contains(NO_SPACE) && self.is_disk_full() {
+            return Err(full_disk().into());
+        }
+        let is_indirect = !exit.is_success() && INDIRECT_TROUBLE.is_match(output);
+        if !exit.is_unmeasured() && !is_indirect {
+            return Ok(());
+        }
+        let last_words = one_line(output.trim_end().lines().last().unwrap_or("killed"), 160);
+        let (cause, next_step) = match exit {
+            Exit::Stopped(Limit::Time) => (
+                "it did not finish in time".to_owned(),
+                "Look for a hang; if it is only slow, raise `certify.time_limit` or the operator's `limits.time`.",
+            ),
+            Exit::Stopped(_) => {
+                (format!("it {exit}"), "Make it use less, or raise `limits` in safety.yaml.")
+            }
+            Exit::Code(_) => (
+                format!("it {exit} ({last_words})"),
+                "Install what is missing or correct the command (`--test-cmd`, or .github/mini-ork.yml), and try again.",
+            ),
+        };
+        let place = if tree == self.base { "on the base" } else { "with the change" };
+        let ruling =
+            Ruling::unmeasured(format!("{what} gave no answer {place}: {cause}."), next_step);
+        Err(ruling.with([quoting(Level::Warning, "It printed:", output)]).into())
+    }
+
+    fn is_disk_full(&self) -> bool {
+        let disk = rustix::fs::statvfs(&self.brief.scratch);
+        disk.is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < FULL_DISK_BYTES)
+    }
+
+    /// XML files that the command wrote. A tracked file is never a report: a change could forge it.
+    fn xml_written_since(&self, start: SystemTime) -> Result<Vec<PathBuf>> {
+        // The kernel dates files by a clock that may lag by a tick.
+        let start = start - Duration::from_millis(20);
+        let tree = self.stage.worktree.dir();
+        let mut pending: Vec<_> =
+            self.stage.worktree.untracked()?.iter().map(|path| tree.join(path)).collect();
+        pending.push(self.kit.reports());
+        let mut reports = Vec::new();
+        for _ in 0..MAX_SEARCHED_FILES {
+            let Some(path) = pending.pop() else { break };
+            let metadata = path.symlink_metadata()?;
+            if metadata.is_dir() {
+                pending.extend(fs::read_dir(path)?.flatten().map(|entry| entry.path()));
+            } else if is_xml(&path) && metadata.modified()? >= start {
+                reports.push(path);
+            }
+        }
+        Ok(reports)
+    }
+}
+
+fn is_xml(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "xml")
+}

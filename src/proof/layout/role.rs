@@ -1,0 +1,99 @@
+//! What a file is for, judged by its path alone.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::proof::pattern;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Source,
+    /// Tests, their helpers, data and snapshots.
+    Test,
+    /// What decides how tests are found, run and reported.
+    Harness,
+    /// Names dependencies, and may hold some of the harness.
+    Manifest,
+    Lock,
+    Prose,
+}
+
+/// The first match decides.
+static ROLES: LazyLock<[(Role, Regex); 6]> = LazyLock::new(|| {
+    let harness = r"(?x) (^|/) (
+          conftest\.py | \.?pytest\.(ini|toml) | tox\.ini | noxfile\.py | \.coveragerc
+        | (site|user)customize\.py | (jest|vitest)[.-](config|setup|workspace)[^/]*
+        | (vite|ava|babel|karma)\.conf(ig)?\.[^/]+ | setupTests\.[^/]+ | mocha\.opts
+        | \.(mocharc|taprc|nycrc|c8rc|babelrc|npmrc|yarnrc|rspec)[^/]* | phpunit\.xml[^/]*
+        | \.cargo/config(\.toml)? | \.config/nextest\.toml | node_modules/.*
+        | (GNUm|M|m)akefile | [Jj]ustfile | run[_-]?tests?(\.[^/]+)?
+        ) $ | ^(src/)?(_?pytest|unittest)(\.py$|/)";
+    let test = r"(?x)
+          (^|/) ( ([^/]+[_-])?tests? | specs? | e2e | test[_-]?(data|utils?|helpers?|cases)
+                | __(tests|snapshots|mocks|fixtures)__ | fixtures | golden ) /
+        | (^|/) ( tests?([_.-][^/]*)? | [^/]+[_.-](tests?|spec) | [^/]+[a-z]Tests? ) \.[^/.]+ $
+        | \.(snap|snapshot|ambr|golden|bats|t) $";
+    let manifest = r"(?x) (^|/) ( package\.json | pnpm-workspace\.yaml | pyproject\.toml
+        | setup\.(cfg|py) | Pipfile | [^/]*requirements[^/]*\.(txt|in) | requirements/[^/]+
+        | Cargo\.toml | go\.(mod|work) ) $";
+    let lock = r"(\.lock|-lock\.(json|yaml)|npm-shrinkwrap\.json|go(\.work)?\.sum)$";
+    let embedded = r"(^|/)(src|templates|prompts)/(.*/)?[^A-Z/][^/]*$";
+    let prose = r"(?x) \.(md|markdown|rst|adoc) $ | (^|/)docs?/.*\.(txt|png|jpe?g|gif|svg) $
+        | (^|/) (README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CONTRIBUT|CHANGE|HISTORY|NEWS)
+          [A-Z0-9_-]* (\.txt)? $";
+    [
+        (Role::Harness, pattern(harness)),
+        (Role::Manifest, pattern(manifest)),
+        (Role::Lock, pattern(lock)),
+        (Role::Test, pattern(test)),
+        (Role::Source, pattern(embedded)),
+        (Role::Prose, pattern(prose)),
+    ]
+});
+
+impl Role {
+    pub fn of(path: &str) -> Self {
+        let mut roles =
+            ROLES.iter().filter(|(_, paths)| paths.is_match(path)).map(|(role, _)| *role);
+        match (roles.next(), roles.next()) {
+            // A sample project among the tests' data is not the repository's own.
+            (Some(Self::Manifest | Self::Lock), Some(Self::Test)) => Self::Test,
+            (role, _) => role.unwrap_or(Self::Source),
+        }
+    }
+
+    pub fn is_test_side(self) -> bool {
+        matches!(self, Self::Test | Self::Harness)
+    }
+
+    pub fn names_dependencies(self) -> bool {
+        matches!(self, Self::Manifest | Self::Lock)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_tells_what_a_file_is_for() {
+        let examples = [
+            (Role::Source, "contest.py src/attest.rs lib/latest/a.js src/prompts/plan.md run.sh"),
+            (Role::Test, "test_a.py a_test.go src/a.spec.ts tests/a.md src/tests.rs FooTest.java"),
+            (Role::Test, "test.js pkg/testdata/go.mod src/__snapshots__/a.snap"),
+            (
+                Role::Harness,
+                "tests/conftest.py .cargo/config.toml jest.config.js pytest.py Makefile",
+            ),
+            (Role::Manifest, "package.json api/Cargo.toml requirements-dev.txt"),
+            (Role::Lock, "uv.lock package-lock.json go.sum"),
+            (Role::Prose, "README CHANGES.rst docs/guide.txt src/README.md LICENSE-MIT"),
+        ];
+        for (role, paths) in examples {
+            for path in paths.split(' ') {
+                assert_eq!(Role::of(path), role, "{path}");
+            }
+        }
+    }
+}

@@ -1,0 +1,24 @@
+'use strict';
+
+const { resolve } = require('node:path');
+const { claim, describe, emit } = require('./report.cjs');
+
+const MAX_ERROR_OUTPUT = 3000;
+
+module.exports = async function* reporter(source) {
+  claim('node:test');
+  const titles = [];
+  let errorOutput = '';
+  for await (const { type, data } of source) {
+    if (type === 'test:stderr') errorOutput = (errorOutput + data.message).slice(-MAX_ERROR_OUTPUT);
+    if (type === 'test:start') titles.splice(data.nesting, Infinity, data.name);
+    if (type !== 'test:pass' && type !== 'test:fail') continue;
+
+    const { error, type: kind } = data.details;
+    if (kind === 'suite' && (!error || error.failureType === 'subtestsFailed')) continue;
+    const event = data.skip || data.todo ? 'skipped' : error ? 'failed' : 'passed';
+    // A file that did not load, or that declares no test, is reported under its own name.
+    if (resolve(data.name) === data.file) emit(event, data.file, [], errorOutput);
+    else emit(event, data.file, titles.slice(0, data.nesting + 1), describe(error?.cause ?? error));
+  }
+};

@@ -1,0 +1,137 @@
+//! The per-test results of one run.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{TestId, TestSet};
+use crate::text::shorten;
+
+/// Room for about a million tests.
+const MAX_NAME_BYTES: usize = 128 << 20;
+const BYTES_PER_ENTRY: usize = 100;
+const MAX_DETAIL_BYTES: usize = 3000;
+const MAX_DETAILS: usize = 500;
+
+/// A test that is reported more than once has the last of these that it was reported as.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Status {
+    Started,
+    Skipped,
+    Passed,
+    Failed,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Results {
+    statuses: BTreeMap<TestId, Status>,
+    details: BTreeMap<TestId, String>,
+    has_known_runner: bool,
+    name_bytes: usize,
+}
+
+impl Results {
+    pub fn record(&mut self, test: TestId, status: Status) {
+        self.has_known_runner |= !test.is_command();
+        if let Some(known) = self.statuses.get_mut(&test) {
+            *known = status.max(*known);
+        } else if !self.has_overflowed() {
+            self.name_bytes += test.group.len() + test.name.len() + BYTES_PER_ENTRY;
+            self.statuses.insert(test, status);
+        }
+    }
+
+    /// Adds to what is known of why `test` failed.
+    pub fn explain(&mut self, test: &TestId, why: &str) {
+        if self.details.len() < MAX_DETAILS || self.details.contains_key(test) {
+            let detail = self.details.entry(test.clone()).or_default();
+            if detail.len() < MAX_DETAIL_BYTES {
+                detail.push_str(&shorten(why, MAX_DETAIL_BYTES));
+                detail.push('\n');
+            }
+        }
+    }
+
+    pub fn fail(&mut self, test: TestId, why: &str) {
+        self.explain(&test, why);
+        self.record(test, Status::Failed);
+    }
+
+    /// Notes a runner that reports its tests, so that its silence means that none ran.
+    pub(super) fn expect_tests(&mut self) {
+        self.has_known_runner = true;
+    }
+
+    pub(super) fn fail_unfinished(&mut self) {
+        for test in self.with(Status::Started) {
+            self.fail(test, "The process ended while this test was running.");
+        }
+    }
+
+    /// Takes in the results of the project at `project`.
+    pub fn absorb(&mut self, project: &str, other: Self) {
+        let placed = |test| TestId { project: project.to_owned(), ..test };
+        self.statuses.extend(other.statuses.into_iter().map(|(test, is)| (placed(test), is)));
+        self.details.extend(other.details.into_iter().map(|(test, why)| (placed(test), why)));
+        self.has_known_runner |= other.has_known_runner;
+        self.name_bytes += other.name_bytes;
+    }
+
+    pub fn has_known_runner(&self) -> bool {
+        self.has_known_runner
+    }
+
+    /// Whether there were too many tests to keep, so that a failure may be missing.
+    pub fn has_overflowed(&self) -> bool {
+        self.name_bytes > MAX_NAME_BYTES
+    }
+
+    pub fn status(&self, test: &TestId) -> Option<Status> {
+        self.statuses.get(test).copied()
+    }
+
+    pub fn passed(&self, test: &TestId) -> bool {
+        self.status(test) == Some(Status::Passed)
+    }
+
+    pub fn failed(&self, test: &TestId) -> bool {
+        self.status(test) == Some(Status::Failed)
+    }
+
+    pub fn detail(&self, test: &TestId) -> &str {
+        self.details.get(test).map_or("", |detail| detail.trim())
+    }
+
+    /// What is known of every failure.
+    pub fn details(&self) -> impl Iterator<Item = &str> {
+        self.details.values().map(String::as_str)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&TestId, Status)> {
+        self.statuses.iter().map(|(test, status)| (test, *status))
+    }
+
+    pub fn with(&self, wanted: Status) -> TestSet {
+        self.iter().filter(|(_, status)| *status == wanted).map(|(test, _)| test.clone()).collect()
+    }
+
+    /// `412 passed, 1 failed`.
+    pub fn tally(&self) -> String {
+        let kinds =
+            [(Status::Passed, "passed"), (Status::Failed, "failed"), (Status::Skipped, "skipped")];
+        let counts = kinds.iter().filter_map(|(wanted, word)| {
+            let count = self.iter().filter(|(_, status)| status == wanted).count();
+            (count > 0).then(|| format!("{count} {word}"))
+        });
+        let tally = counts.collect::<Vec<_>>().join(", ");
+        if tally.is_empty() { "no tests".to_owned() } else { tally }
+    }
+}
+
+impl FromIterator<(TestId, Status)> for Results {
+    fn from_iter<I: IntoIterator<Item = (TestId, Status)>>(tests: I) -> Self {
+        let mut results = Self::default();
+        tests.into_iter().for_each(|(test, status)| results.record(test, status));
+        results
+    }
+}

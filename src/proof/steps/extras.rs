@@ -1,0 +1,56 @@
+//! Tests that come from outside the change. A model wrote them, so they can never refute it.
+
+use super::trial::{patience, those};
+use crate::proof::Change;
+use crate::proof::diff::Diff;
+use crate::proof::lab::Lab;
+use crate::proof::ruling::{Ruling, Step, Stop, first_of, quoting};
+use crate::proof::runners::{Results, Selection, Status};
+use crate::verdict::Level;
+use crate::workspace::{Content, TreeId};
+
+/// The change's tree with its extra tests, if they pass there and so can serve as evidence.
+pub async fn lay_over(
+    lab: &mut Lab,
+    diff: &Diff,
+    change: &Change,
+    baseline: &Results,
+    doubts: &mut Vec<Ruling>,
+) -> Step<Option<TreeId>> {
+    let tests = change.extra_tests.iter().filter(|(path, _)| diff.layout.role(path).is_test_side());
+    let files = tests.map(|(path, content)| (path.clone(), Content::Bytes(content.clone())));
+    let tree = diff.repo.edit(diff.head, files)?;
+    if tree == diff.head {
+        return Ok(None);
+    }
+    let results = match lab.suite(tree).await {
+        Ok(results) => results,
+        Err(Stop::Ruled(unmeasured)) => {
+            doubts.push(unmeasured);
+            return Ok(None);
+        }
+        Err(fault) => return Err(fault),
+    };
+    let new_failures = those(&results.with(Status::Failed), |test| !baseline.failed(test));
+    if new_failures.is_empty() {
+        return Ok(Some(tree));
+    }
+
+    let without = lab.suite(diff.head).await?;
+    let own = those(&new_failures, |test| without.status(test).is_none());
+    let old_source = diff.layout.blend(diff.base, tree)?;
+    let before = lab.results(old_source, Selection::of(&own), patience(lab)).await?;
+    let unfixed = those(&own, |test| !before.passed(test));
+    if !unfixed.is_empty() {
+        let summary = format!(
+            "{}, which was written apart from the change, still fails with it.",
+            first_of(&unfixed, "test")
+        );
+        let findings = unfixed
+            .iter()
+            .map(|test| quoting(Level::Failure, &format!("{test} fails:"), results.detail(test)));
+        let next_step = "Make it pass, or have a person decide whether that test is right.";
+        doubts.push(Ruling::unmeasured(summary, next_step).with(findings));
+    }
+    Ok(None)
+}

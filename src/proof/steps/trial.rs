@@ -1,0 +1,169 @@
+//! What the steps of one judgement share.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::proof::diff::{Catalog, Diff, line_number};
+use crate::proof::lab::Lab;
+use crate::proof::ruling::{Ruling, Step, Stop, quoting};
+use crate::proof::runners::{Results, Selection, Status, TestId, TestSet};
+use crate::proof::{Brief, Change};
+use crate::verdict::{Evidence, Finding, Level};
+use crate::workspace::TreeId;
+
+/// How often a witness must give the same result, on each side.
+pub const REPEATS: usize = 8;
+/// A run that takes longer than both of these is taken to hang.
+const HANG_FLOOR: Duration = Duration::from_secs(20);
+const HANG_FACTOR: u32 = 5;
+const MAX_LISTED_TESTS: usize = 200;
+const MAX_QUOTED_TESTS: usize = 10;
+
+pub struct Trial<'a> {
+    pub brief: &'a Brief,
+    pub lab: &'a mut Lab,
+    pub change: &'a Change,
+    pub diff: &'a Diff,
+    /// The whole suite on the base.
+    pub baseline: Arc<Results>,
+    /// The whole suite on the change.
+    pub outcome: Arc<Results>,
+    pub catalog: Catalog,
+    pub evidence: &'a mut Evidence,
+    /// Reasons why the change is unmeasured, unless a later step refutes it.
+    pub doubts: &'a mut Vec<Ruling>,
+    pub flakes: TestSet,
+    /// Set once the tests turn out not to work apart from the rest of the suite.
+    pub needs_whole_suite: bool,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(
+        brief: &'a Brief,
+        lab: &'a mut Lab,
+        change: &'a Change,
+        diff: &'a Diff,
+        [baseline, outcome]: [Arc<Results>; 2],
+        evidence: &'a mut Evidence,
+        doubts: &'a mut Vec<Ruling>,
+    ) -> Self {
+        let (catalog, flakes) = (Catalog::new(&brief.repo), TestSet::new());
+        Self {
+            brief,
+            lab,
+            change,
+            diff,
+            baseline,
+            outcome,
+            catalog,
+            evidence,
+            doubts,
+            flakes,
+            needs_whole_suite: false,
+        }
+    }
+
+    pub fn say(&self, line: String) {
+        (self.brief.progress)(line);
+    }
+
+    pub fn note(&mut self, note: impl Into<String>) {
+        self.evidence.notes.push(note.into());
+    }
+
+    pub fn set_apart_as_flaky(&mut self, tests: impl IntoIterator<Item = TestId>) {
+        self.flakes.extend(tests);
+        self.evidence.flakes = names(&self.flakes);
+    }
+
+    /// The tests that pass on the change and are not known to flake.
+    pub fn passing(&self) -> TestSet {
+        &self.outcome.with(Status::Passed) - &self.flakes
+    }
+
+    pub fn patience(&self) -> Duration {
+        patience(self.lab)
+    }
+
+    pub fn select(&self, tests: &TestSet) -> Selection {
+        if self.needs_whole_suite { Selection::All } else { Selection::of(tests) }
+    }
+
+    /// The results of `tests` on `tree`, which are run only if they have not been.
+    pub async fn results(&mut self, tree: TreeId, tests: &TestSet) -> Step<Arc<Results>> {
+        self.lab.results(tree, self.select(tests), self.patience()).await
+    }
+
+    /// Like [`Self::results`], for a tree of our own making, which is free to hang or crash.
+    pub async fn attempt(&mut self, tree: TreeId, tests: &TestSet) -> Result<Option<Arc<Results>>> {
+        match self.results(tree, tests).await {
+            Ok(results) => Ok(Some(results)),
+            Err(Stop::Ruled(_)) => Ok(None),
+            Err(Stop::Fault(error)) => Err(error),
+        }
+    }
+
+    pub async fn rerun(&mut self, tree: TreeId, selection: &Selection) -> Step<Results> {
+        self.lab.run(tree, selection, self.patience()).await
+    }
+
+    /// Those of `tests` that have `status` on `tree` in each of `times` further runs.
+    pub async fn always(
+        &mut self,
+        status: Status,
+        tree: TreeId,
+        tests: &TestSet,
+        times: usize,
+    ) -> Step<TestSet> {
+        // The selection stays as it is, because one test may depend on another.
+        let (selection, mut steady) = (self.select(tests), tests.clone());
+        for _ in 0..times {
+            if steady.is_empty() {
+                break;
+            }
+            let results = self.rerun(tree, &selection).await?;
+            steady.retain(|test| results.status(test) == Some(status));
+        }
+        Ok(steady)
+    }
+
+    /// The code of `test` in the change. If that cannot be found, all the test code that it adds.
+    pub fn text_of(&mut self, test: &TestId) -> Result<String> {
+        let located = self.catalog.locate(self.diff.head, test)?;
+        Ok(located.map_or_else(|| self.diff.added_test_text(), |found| found.text))
+    }
+
+    /// A finding for each of the first `tests`, with its place and what it printed in `results`.
+    pub fn findings(
+        &mut self,
+        level: Level,
+        tests: &TestSet,
+        predicate: &str,
+        results: &Results,
+    ) -> Result<Vec<Finding>> {
+        let finding = |test: &TestId| {
+            let finding = quoting(level, &format!("{test} {predicate}"), results.detail(test));
+            Ok(match self.catalog.locate(self.diff.head, test)? {
+                Some(found) => {
+                    finding.at(found.file, Some(line_number(found.definition.lines.start)))
+                }
+                None => finding,
+            })
+        };
+        tests.iter().take(MAX_QUOTED_TESTS).map(finding).collect()
+    }
+}
+
+pub fn patience(lab: &Lab) -> Duration {
+    HANG_FLOOR.max(lab.suite_time() * HANG_FACTOR)
+}
+
+pub fn those(tests: &TestSet, keep: impl Fn(&TestId) -> bool) -> TestSet {
+    tests.iter().filter(|test| keep(test)).cloned().collect()
+}
+
+pub fn names(tests: &TestSet) -> Vec<String> {
+    tests.iter().take(MAX_LISTED_TESTS).map(TestId::to_string).collect()
+}

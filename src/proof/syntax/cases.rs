@@ -1,0 +1,185 @@
+//! Places where code answers one particular input with one fixed value.
+
+use std::collections::BTreeSet;
+
+use tree_sitter::Node;
+
+use super::{
+    Parsed, ancestors, children, code_in, field, is_call, is_function, is_remark, is_string,
+};
+
+/// A branch, an arm of a `match` or an entry of a table.
+#[derive(Debug, Clone)]
+pub struct Case {
+    pub line: usize,
+    /// The literals that it matches.
+    pub inputs: BTreeSet<String>,
+    /// The literals in its answer. A truth value or `None` has none.
+    pub answers: BTreeSet<String>,
+    /// The same for cases that choose among each other.
+    pub table: String,
+}
+
+impl Parsed {
+    pub fn cases(&self) -> Vec<Case> {
+        code_in(self.root()).filter_map(|node| self.case(node)).collect()
+    }
+
+    fn case(&self, node: Node<'_>) -> Option<Case> {
+        let parts: Vec<_> = children(node).filter(|part| !is_remark(*part)).collect();
+        let siblings = || Some(node.parent()?.id().to_string());
+        let (inputs, answer, table) = match node.kind() {
+            "if_statement" | "elif_clause" | "if_expression" | "ternary_expression" => {
+                let condition = field(node, &["condition"])?;
+                (self.compared(condition), field(node, &["consequence"])?, self.subject(condition))
+            }
+            "conditional_expression" => {
+                let condition = *parts.get(1)?;
+                (self.compared(condition), *parts.first()?, self.subject(condition))
+            }
+            "match_arm" | "case_clause" | "switch_case" | "expression_case" => {
+                (self.literals_in(*parts.first()?), *parts.get(1)?, siblings()?)
+            }
+            // In JavaScript, a key without quotes is a field's name.
+            "pair" | "keyed_element" if self.is_looked_up(node.parent()?) => {
+                (self.literals_in(*parts.first()?), *parts.get(1)?, siblings()?)
+            }
+            _ => return None,
+        };
+        let answer = sole_value(answer).filter(|value| self.is_fixed(*value))?;
+        let line = node.start_position().row;
+        (!inputs.is_empty()).then(|| Case {
+            line,
+            inputs,
+            answers: self.literals_in(answer),
+            table,
+        })
+    }
+
+    fn literals_in(&self, node: Node<'_>) -> BTreeSet<String> {
+        code_in(node).filter_map(|token| self.literal(token)).collect()
+    }
+
+    /// The literals that `condition` wants something to be or to contain. A bound is not one.
+    fn compared(&self, condition: Node<'_>) -> BTreeSet<String> {
+        let is_equality = |node: Node<'_>| {
+            let mut cursor = node.walk();
+            let mut operators = node.children(&mut cursor).map(|part| part.kind());
+            operators.any(|operator| matches!(operator, "==" | "===" | "in" | "is"))
+        };
+        let is_measure = |node: Node<'_>| {
+            let text = self.text_of(node);
+            ["len(", ".length", "typeof ", " % ", " & "]
+                .iter()
+                .any(|measure| text.contains(measure))
+        };
+        let is_match = |node: Node<'_>| {
+            let callee = field(node, &["function", "macro"]).map_or("", |name| self.text_of(name));
+            let callee = callee.rsplit('.').next().unwrap_or_default().to_lowercase();
+            let tests =
+                ["start", "end", "hasprefix", "hassuffix", "contains", "includes", "matches"];
+            is_call(node)
+                && (callee.contains("eq") || tests.iter().any(|test| callee.starts_with(test)))
+        };
+        let comparisons = code_in(condition).filter(|node| {
+            is_equality(*node) && !is_measure(*node)
+                || is_match(*node)
+                || node.kind() == "let_condition"
+        });
+        comparisons.flat_map(|node| self.literals_in(node)).collect()
+    }
+
+    /// A condition's function, with the condition less its literals.
+    fn subject(&self, condition: Node<'_>) -> String {
+        let function =
+            ancestors(condition).find(|outer| is_function(*outer)).map(|found| found.id());
+        let names = code_in(condition).filter(|node| node.kind().contains("identifier"));
+        format!("{function:?} {}", names.map(|name| self.text_of(name)).collect::<String>())
+    }
+
+    /// Whether a table is searched by a variable, as opposed to being a record or an argument.
+    fn is_looked_up(&self, table: Node<'_>) -> bool {
+        let holder = ancestors(table).take(3).find_map(|outer| field(outer, &["left", "name"]));
+        let name = holder.map_or(self.text_of(table), |name| self.text_of(name));
+        self.text.match_indices(name).any(|(at, _)| {
+            let after = self.text[at + name.len()..].trim_start_matches(')');
+            let key = after.strip_prefix('[').or(after.strip_prefix(".get("));
+            key.is_some_and(|key| key.starts_with(char::is_alphabetic) || key.starts_with('('))
+        })
+    }
+
+    /// Whether `value` depends on no variable. Constructors and conversions may be named.
+    fn is_fixed(&self, value: Node<'_>) -> bool {
+        code_in(value).all(|node| {
+            let text = self.text_of(node);
+            let is_variable = matches!(node.kind(), "identifier" | "this" | "self")
+                && !text.starts_with(char::is_uppercase)
+                && !self.text[node.end_byte()..].starts_with(['(', '!', ':']);
+            let is_template = is_string(node)
+                && children(node)
+                    .any(|part| matches!(part.kind(), "interpolation" | "template_substitution"));
+            !is_variable && !is_template
+        })
+    }
+}
+
+/// The value that a branch does nothing but return, yield or assign.
+fn sole_value(branch: Node<'_>) -> Option<Node<'_>> {
+    let mut node = branch;
+    loop {
+        let mut parts = children(node).filter(|part| !is_remark(*part));
+        node = match node.kind() {
+            "assignment" | "assignment_expression" | "assignment_statement" => {
+                field(node, &["right"])?
+            }
+            "block"
+            | "statement_block"
+            | "statement_list"
+            | "expression_statement"
+            | "return_statement"
+            | "return_expression"
+            | "literal_element" => parts.next().filter(|_| parts.next().is_none())?,
+            // These, and calls made for their effect, answer nothing.
+            kind if kind.ends_with("_statement") => return None,
+            _ if is_call(node) && node.parent()?.kind() == "expression_statement" => {
+                return None;
+            }
+            _ => return Some(node),
+        };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cases(path: &str, text: &str) -> Vec<String> {
+        let cases = Parsed::new(path, text).unwrap().cases();
+        cases.iter().map(|case| format!("{:?} {:?}", case.inputs, case.answers)).collect()
+    }
+
+    #[test]
+    fn a_fixed_answer_to_one_input_is_found_in_every_form() {
+        let forms = [
+            ("a.py", "if s == 'ab':\n  return 7"),
+            ("a.py", "x = 7 if s.startswith('ab') else f(s)"),
+            ("a.py", "KNOWN = {'ab': 7}\nx = KNOWN.get(s)"),
+            ("a.js", "if (s === 'ab') return [7];"),
+            ("a.ts", "switch (s) { case 'ab': return 7; }"),
+            ("a.rs", "fn f() { if s == \"ab\" { return Some(7); } }"),
+            ("a.rs", "fn f() { match s { \"ab\" => Ok(7), _ => g(s) } }"),
+            ("a.go", "package a\nfunc f() {\n\tif s == \"ab\" {\n\t\treturn 7, nil\n\t}\n}"),
+            ("a.go", "package a\nfunc f() {\n\tswitch s {\n\tcase \"ab\":\n\t\treturn 7\n\t}\n}"),
+        ];
+        for (path, text) in forms {
+            assert_eq!(cases(path, text), [r#"{"ab"} {"7"}"#], "{text}");
+        }
+    }
+
+    #[test]
+    fn bounds_errors_records_and_computed_answers_are_not_cases() {
+        let text = "if n > 100:\n  return 100\nif s == 'ab':\n  raise E('ab')\n\
+                    if s == 'cd':\n  return n + 7\nsend({'ab': 7})\nif len(s) == 3:\n  return 7\n";
+        assert_eq!(cases("a.py", text), [""; 0]);
+    }
+}

@@ -6,6 +6,10 @@
 // Doors: the only code that prints or reads the environment.
 pub mod cli;
 
+// Bot: what events mean, over a client that only speaks the API.
+
+// Engine: a run, from kickoff to delivery.
+
 // Skills, which do not import each other.
 pub mod proof;
 
@@ -15,7 +19,10 @@ pub mod workspace;
 
 // Words: plain types and their parsers.
 pub mod config;
+pub mod event;
 pub mod fault;
+pub mod kickoff;
+pub mod recipe;
 pub mod text;
 pub mod verdict;
 

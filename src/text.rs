@@ -4,6 +4,16 @@ use std::borrow::Cow;
 
 use sha2::{Digest, Sha256};
 
+/// Declares regular expressions that are compiled on first use.
+macro_rules! patterns {
+    ($($(#[$doc:meta])* $name:ident = $pattern:literal;)*) => {$(
+        $(#[$doc])*
+        static $name: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($pattern).expect("a valid pattern"));
+    )*};
+}
+pub(crate) use patterns;
+
 /// Cuts the middle out of `text` so that it takes at most `max_bytes`, keeping both ends.
 pub fn shorten(text: &str, max_bytes: usize) -> Cow<'_, str> {
     const GAP: &str = "\n[…]\n";

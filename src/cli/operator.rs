@@ -43,7 +43,7 @@ impl<'a> Operator<'a> {
     }
 
     pub fn agents(&self) -> Result<Agents> {
-        Ok(self.load("agents.yaml", Agents::parse)?.complete(self.env))
+        self.load("agents.yaml", Agents::parse)?.complete(self.env)
     }
 
     /// Starts the sandbox that `safety.yaml` describes, with our own state and `secrets` hidden.

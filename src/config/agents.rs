@@ -48,6 +48,8 @@ pub enum Api {
 pub struct Price {
     pub input: f64,
     pub output: f64,
+    /// For input that the provider read from its cache. Without it, that costs the full price.
+    pub cached_input: Option<f64>,
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -68,6 +70,14 @@ impl Api {
         match self {
             Self::Anthropic => "ANTHROPIC_API_KEY",
             Self::OpenAiChat => "OPENAI_API_KEY",
+        }
+    }
+
+    /// The makers' own libraries honour these, and a key set beside one is meant for that server.
+    fn url_variable(self) -> &'static str {
+        match self {
+            Self::Anthropic => "ANTHROPIC_BASE_URL",
+            Self::OpenAiChat => "OPENAI_BASE_URL",
         }
     }
 
@@ -100,7 +110,7 @@ impl Agents {
     }
 
     /// Fills in the default lane: the only provider, or with none, the first API that has a key.
-    pub fn complete(mut self, env: &Environment) -> Self {
+    pub fn complete(mut self, env: &Environment) -> Result<Self> {
         if self.providers.is_empty() {
             let keyed = [Api::Anthropic, Api::OpenAiChat]
                 .into_iter()
@@ -118,12 +128,17 @@ impl Agents {
                 (model, Provider::Chat(chat))
             }));
         }
+        for provider in self.providers.values_mut() {
+            if let Provider::Chat(chat @ ChatProvider { base_url: None, .. }) = provider {
+                chat.base_url = env.url(chat.api.url_variable())?;
+            }
+        }
         if self.providers.len() == 1 {
             self.lanes
                 .entry(DEFAULT_LANE.to_owned())
                 .or_insert_with(|| self.providers.keys().cloned().collect());
         }
-        self
+        Ok(self)
     }
 
     /// The providers to try for `lane`, in order, with their names.
@@ -198,9 +213,9 @@ impl WrittenProvider {
         };
         warn_of(&[("command", command.is_some())]);
         let model = model.ok_or_else(|| bad_input!("{place} needs a `model`"))?;
-        // The maker's key goes to another server only when the operator says so.
-        let api_key_env =
-            api_key_env.or_else(|| base_url.is_none().then(|| api.key_variable().to_owned()));
+        // Many unrelated servers speak OpenAI's API, and none of them should get OpenAI's key.
+        let is_makers = api == Api::Anthropic || base_url.is_none();
+        let api_key_env = api_key_env.or_else(|| is_makers.then(|| api.key_variable().to_owned()));
         Ok(Provider::Chat(ChatProvider { api, model, base_url, api_key_env, price }))
     }
 }

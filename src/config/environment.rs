@@ -3,6 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use anyhow::Result;
+use url::Url;
+
+use crate::fault::bad_input;
+
 #[derive(Clone, Default)]
 pub struct Environment(BTreeMap<String, String>);
 
@@ -14,6 +19,16 @@ impl Environment {
 
     pub fn path(&self, name: &str) -> Option<PathBuf> {
         self.get(name).map(PathBuf::from)
+    }
+
+    pub fn url(&self, name: &str) -> Result<Option<Url>> {
+        let parse = |text| {
+            let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+            url.ok_or_else(|| {
+                bad_input!("{name} is not a URL that starts with https:// or http://")
+            })
+        };
+        self.get(name).map(parse).transpose()
     }
 
     /// The absolute directories of `PATH`, in order.

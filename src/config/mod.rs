@@ -5,6 +5,7 @@ mod environment;
 mod home;
 mod repository;
 mod safety;
+mod service;
 mod span;
 pub(crate) mod yaml;
 
@@ -13,6 +14,7 @@ pub use environment::Environment;
 pub use home::Home;
 pub use repository::{Certify, Commands, MergeMethod, Project, RepoSettings, Service};
 pub use safety::{Isolation, Limits, Safety};
+pub use service::{AppSettings, GitHubUrls};
 pub use span::Span;
 
 /// A key that loaded but has no effect, or a file that was passed over.

@@ -118,7 +118,7 @@ struct Output<F> {
     stderr: Option<tokio::process::ChildStderr>,
     buffers: [Vec<u8>; 2],
     excerpt: Excerpt,
-    on_output: F,
+    listener: F,
     total_bytes: u64,
     has_started: bool,
 }
@@ -130,7 +130,7 @@ impl<F: FnMut(Stream, &[u8])> Output<F> {
             stderr: Some(child.stderr.take().context("the command has no stderr")?),
             buffers: [vec![0; CHUNK_BYTES], vec![0; CHUNK_BYTES]],
             excerpt: Excerpt::default(),
-            on_output,
+            listener: on_output,
             total_bytes: 0,
             has_started: false,
         })
@@ -159,7 +159,7 @@ impl<F: FnMut(Stream, &[u8])> Output<F> {
         }
         self.total_bytes += bytes.len() as u64;
         self.excerpt.push(bytes);
-        (self.on_output)(stream, bytes);
+        (self.listener)(stream, bytes);
         Ok(())
     }
 

@@ -133,6 +133,21 @@ impl GateResult {
         self.need == Need::Required && self.outcome == Outcome::Unmeasured
     }
 
+    pub(super) fn should_have_proved(&self) -> bool {
+        self.need == Need::Required && self.outcome == Outcome::Vacuous
+    }
+
+    /// Whether no later gate could make the verdict PROVEN.
+    pub fn bars_proof(&self) -> bool {
+        self.refutes() || self.leaves_unverified()
+    }
+
+    /// Whether the gate had nothing to check, so that reports can pass over it.
+    pub fn is_idle(&self) -> bool {
+        self.outcome == Outcome::NotApplicable
+            || self.need == Need::Optional && self.outcome == Outcome::Vacuous
+    }
+
     /// Only execution proves: a reviewer's approval counts for nothing here.
     pub(super) fn proves(&self) -> bool {
         self.kind == GateKind::Verifier && self.outcome == Outcome::Proves

@@ -2,6 +2,7 @@
 
 mod evidence;
 mod gate;
+mod outline;
 
 use serde::{Deserialize, Serialize};
 
@@ -35,24 +36,23 @@ pub fn decide(gates: &[GateResult]) -> Verdict {
 }
 
 /// The gates that account for the verdict, in their own order.
-pub fn deciding_gates(gates: &[GateResult]) -> impl Iterator<Item = &GateResult> {
-    let verdict = decide(gates);
-    gates.iter().filter(move |gate| match verdict {
-        Verdict::Refuted => gate.refutes(),
-        Verdict::Unverified => gate.leaves_unverified(),
-        Verdict::Proven => gate.proves(),
-        Verdict::Vacuous => gate.outcome == Outcome::Vacuous,
-    })
+pub fn deciding_gates(gates: &[GateResult]) -> Vec<&GateResult> {
+    let gates_that = |test: fn(&GateResult) -> bool| gates.iter().filter(move |gate| test(gate));
+    match decide(gates) {
+        Verdict::Refuted => gates_that(GateResult::refutes).collect(),
+        // The first gate that cannot be measured is why the later ones were not.
+        Verdict::Unverified => gates_that(GateResult::leaves_unverified).take(1).collect(),
+        Verdict::Proven => gates_that(GateResult::proves).collect(),
+        Verdict::Vacuous => gates_that(GateResult::should_have_proved).collect(),
+    }
 }
 
-/// Why the verdict is what it is: a sentence for each deciding gate, without repeats.
+/// Why the verdict is what it is: a sentence for each deciding gate.
 pub fn reasons(gates: &[GateResult]) -> Vec<String> {
-    let mut reasons: Vec<_> = deciding_gates(gates).map(|gate| gate.summary.clone()).collect();
-    reasons.dedup();
-    if reasons.is_empty() {
-        reasons.push("No verifier passes with the change and fails without it.".to_owned());
+    match deciding_gates(gates).as_slice() {
+        [] => vec!["No verifier passes with the change and fails without it.".to_owned()],
+        deciding => deciding.iter().map(|gate| gate.summary.clone()).collect(),
     }
-    reasons
 }
 
 #[cfg(test)]

@@ -58,6 +58,13 @@ impl Repo {
         })
     }
 
+    /// Equal for two changes that differ only in where their lines fall.
+    pub fn patch_id(&self, base: TreeId, head: TreeId) -> Result<String> {
+        self.with(|git| {
+            Ok(diff(git, base, head, &mut DiffOptions::new())?.patchid(None)?.to_string())
+        })
+    }
+
     /// Binary files count as text here, so that one odd byte hides nothing.
     pub fn added_lines(&self, base: TreeId, head: TreeId) -> Result<Vec<AddedLine>> {
         self.with(|git| {

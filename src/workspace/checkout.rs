@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use git2::{ErrorCode, Repository, StatusOptions};
+use git2::{ErrorCode, IndexAddOption, IndexEntryExtendedFlag, Repository, StatusOptions};
 
-use super::{CommitId, Repo};
+use super::repo::{copy_missing, found};
+use super::{CommitId, Repo, TreeId};
 use crate::fault::bad_input;
 
 #[derive(Clone)]
@@ -46,6 +47,74 @@ impl Checkout {
                 bad_input!("`{revision}` names no commit in {root}: {}", error.message())
             })
         })
+    }
+
+    /// The tip of the branch that changes are merged into: `named`, or the default branch.
+    /// Where a remote has it too, the one that HEAD has more in common with.
+    pub fn base_branch_tip(&self, named: Option<&str>, head: CommitId) -> Result<CommitId> {
+        let default = self.repo.with(|git| {
+            let origin_head = found(git.find_reference("refs/remotes/origin/HEAD"))?;
+            let target = origin_head.as_ref().and_then(|head| head.symbolic_target_bytes());
+            let name = target.and_then(|target| target.strip_prefix(b"refs/remotes/origin/"));
+            let configured = found(git.config()?.get_string("init.defaultBranch"))?;
+            Ok([name.map(|name| String::from_utf8_lossy(name).into_owned()), configured])
+        })?;
+        let [origin_default, configured] = default.each_ref().map(Option::as_deref);
+        let usual = [
+            origin_default,
+            Some("main"),
+            Some("master"),
+            configured,
+            Some("trunk"),
+            Some("develop"),
+        ];
+        let candidates: Vec<_> =
+            named.map_or(usual.into_iter().flatten().collect(), |name| vec![name]);
+        for name in &candidates {
+            let mut nearest: Option<(CommitId, CommitId)> = None;
+            for place in ["remotes/upstream", "remotes/origin", "heads"] {
+                let Ok(tip) = self.resolve(&format!("refs/{place}/{name}")) else { continue };
+                let Some(fork) = self.repo.merge_base(tip, head)? else { continue };
+                // Commits on the local branch that no remote has yet are the change, not its base.
+                let is_unpushed = place == "heads" && tip == head;
+                nearest = match nearest {
+                    Some((_, other)) if is_unpushed || self.repo.contains(other, fork)? => nearest,
+                    _ => Some((tip, fork)),
+                };
+            }
+            if let Some((tip, _)) = nearest {
+                return Ok(tip);
+            }
+        }
+        Err(bad_input!(
+            "none of the branches {} shares history with the change; name the base with --base",
+            candidates.join(", ")
+        ))
+    }
+
+    /// Stores the working tree in `store` as `git add -A` would, but without touching the index.
+    pub fn working_tree(&self, store: &Repo) -> Result<TreeId> {
+        // A handle of its own, whose new objects stay in memory and whose index is never saved.
+        let git = Repository::open(&self.root)?;
+        let odb = git.odb()?;
+        odb.add_new_mempack_backend(i32::MAX)?;
+        let mut index = git.index()?;
+        let entries = index.iter().filter(|entry| {
+            IndexEntryExtendedFlag::from_bits_truncate(entry.flags_extended).is_skip_worktree()
+        });
+        let outside_sparse_checkout: Vec<_> = entries.collect();
+        // Only a repository nested in this one is offered as a directory, and it cannot be added.
+        let mut skip =
+            |path: &Path, _: &[u8]| i32::from(path.as_os_str().as_encoded_bytes().ends_with(b"/"));
+        index.add_all(["*"], IndexAddOption::DEFAULT, Some(&mut skip))?;
+        for entry in &outside_sparse_checkout {
+            index.add(entry)?;
+        }
+        let tree = index
+            .write_tree()
+            .map_err(|error| bad_input!("cannot read the working tree: {}", error.message()))?;
+        store.with(|store| copy_missing(&git, &store.odb()?, tree))?;
+        Ok(TreeId(tree))
     }
 
     /// Whether git's index has `file`, which is an absolute path.

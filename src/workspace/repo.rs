@@ -26,6 +26,12 @@ pub struct Author {
     pub time: jiff::Timestamp,
 }
 
+impl Author {
+    pub fn mini_ork(time: jiff::Timestamp) -> Self {
+        Self { name: "mini-ork".to_owned(), email: "mini-ork@noreply.invalid".to_owned(), time }
+    }
+}
+
 impl Repo {
     /// Opens the bare mirror at `dir`, creating it on first use.
     pub fn mirror(dir: &Path) -> Result<Self> {
@@ -39,12 +45,21 @@ impl Repo {
     pub fn lend(&self, dir: &Path) -> Result<Self> {
         let format = self.with(|git| Ok(git.object_format()))?;
         let create = || -> Result<Repository> {
-            Repository::init_opts(dir, bare().object_format(format))?;
+            let git = Repository::init_opts(dir, bare().object_format(format))?;
+            // A checkpoint names a tree, which must therefore be on disk first.
+            git.config()?.set_bool("core.fsyncObjectFiles", true)?;
             write_alternates(dir, &self.history)?;
             Ok(Repository::open_bare(dir)?)
         };
         let git = create().with_context(|| format!("creating {}", dir.display()))?;
         Ok(Self { history: self.history.clone(), ..Self::new(git) })
+    }
+
+    /// Opens a repository that [`Self::lend`] made earlier, to copy from it.
+    pub fn open(dir: &Path) -> Result<Self> {
+        Repository::open_bare(dir)
+            .map(Self::new)
+            .with_context(|| format!("opening {}", dir.display()))
     }
 
     pub(super) fn new(git: Repository) -> Self {
@@ -134,6 +149,11 @@ impl Repo {
         })
     }
 
+    /// Copies over whatever objects of `tree` only `source` has.
+    pub fn adopt_tree(&self, source: &Self, tree: TreeId) -> Result<()> {
+        self.with(|git| source.with(|source| copy_missing(source, &git.odb()?, tree.0)))
+    }
+
     /// Points `reference` at `commit`, copying over whatever objects only `source` has.
     pub fn adopt(&self, source: &Self, commit: CommitId, reference: &str) -> Result<()> {
         self.with(|git| {
@@ -165,7 +185,7 @@ pub(super) fn found<T>(result: Result<T, git2::Error>) -> Result<Option<T>, git2
 }
 
 /// Children go first, so that an interrupted copy never leaves an object without them.
-fn copy_missing(source: &Repository, target: &Odb<'_>, id: Oid) -> Result<()> {
+pub(super) fn copy_missing(source: &Repository, target: &Odb<'_>, id: Oid) -> Result<()> {
     if target.exists(id) {
         return Ok(());
     }

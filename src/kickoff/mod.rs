@@ -1,0 +1,107 @@
+//! The kickoff: the Markdown that says what a run is for.
+
+mod blocks;
+mod scope;
+mod visible;
+
+use anyhow::Result;
+use pulldown_cmark::HeadingLevel;
+
+use self::blocks::{Block, Kind, blocks};
+pub use self::scope::{Pattern, Scope};
+use crate::fault::bad_input;
+use crate::text::one_line;
+
+pub const MAX_BYTES: usize = 1 << 20;
+const MAX_TITLE_CHARS: usize = 72;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Kickoff {
+    /// With plain line endings, and without what a reader of the rendered page would not see.
+    pub text: String,
+    pub title: String,
+    pub scope: Scope,
+}
+
+impl Kickoff {
+    /// `source` names the file or issue in messages.
+    pub fn parse(source: &str, written: &str) -> Result<Self> {
+        if written.len() > MAX_BYTES {
+            return Err(bad_input!(
+                "{source} is larger than the limit of 1 MiB; link to long logs instead"
+            ));
+        }
+        let text = visible::text(written);
+        if text.is_empty() {
+            return Err(bad_input!(
+                "{source} is empty; say what is wrong, and what would show that it is fixed"
+            ));
+        }
+        Ok(Self { title: title(&text), scope: Scope::parse(&text), text })
+    }
+}
+
+/// A leading top-level heading, or else the first sentence.
+fn title(text: &str) -> String {
+    const SECTION_NAMES: &[&str] = &["problem", "goal", "summary", "description", "task"];
+    let title = blocks(text).into_iter().find_map(|Block { kind, text }| match kind {
+        Kind::Heading(HeadingLevel::H1)
+            if !SECTION_NAMES.contains(&text.to_lowercase().as_str()) =>
+        {
+            Some(text)
+        }
+        Kind::Heading(_) | Kind::Label => None,
+        Kind::Prose | Kind::Item => {
+            text.split(". ").next().map(|first| first.trim_end_matches('.').to_owned())
+        }
+    });
+    one_line(title.as_deref().unwrap_or(text), MAX_TITLE_CHARS)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const CLEAN: &str = "## Problem\n\n`tally` skips the last item. It is bad.\n\n## Scope\n\nOnly `src/tally.js` may be edited.\nNo other file may be touched.\n\n## Success\n\nSee `docs/a.md`.\n";
+
+    fn parse(text: &str) -> Kickoff {
+        Kickoff::parse("kickoff.md", text).unwrap()
+    }
+
+    #[test]
+    fn the_title_is_the_top_heading_or_the_first_sentence() {
+        assert_eq!(parse(CLEAN).title, "`tally` skips the last item");
+        assert_eq!(parse("# Sum is wrong\n\nDetails.").title, "Sum is wrong");
+    }
+
+    #[test]
+    fn an_empty_or_oversized_kickoff_is_refused_by_name() {
+        for text in ["\u{feff} \r\n<!-- template -->", &"x".repeat(MAX_BYTES + 1)] {
+            assert!(Kickoff::parse("k.md", text).unwrap_err().to_string().starts_with("k.md is "));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn the_way_it_was_typed_and_saved_does_not_matter(
+            bom in "\u{feff}?",
+            newline in "\n|\r\n|\r",
+            heading in "(#{1,6} (Scope|SCOPE|scope:|Files in scope|2\\. Scope)|\\*\\*Scope:?\\*\\*|Scope:|Scope\n-----)\n{1,3}",
+        ) {
+            let typed = CLEAN.replace("## Scope\n\n", &heading).replace("## Success", "# Success");
+            let saved = parse(&format!("{bom}{}", typed.replace('\n', &newline)));
+            let clean = parse(CLEAN);
+            prop_assert_eq!((saved.title, saved.scope), (clean.title, clean.scope));
+        }
+
+        #[test]
+        fn any_text_parses_to_something_that_parses_to_itself(text in "x([#*`<>!\\[\\]:a/ \n-]|<!--|-->|Scope){0,40}") {
+            let once = parse(&text);
+            prop_assert_eq!(&parse(&once.text), &once);
+        }
+    }
+}

@@ -15,6 +15,7 @@ pub mod proof;
 
 // Ground: processes, git and storage.
 pub mod sandbox;
+pub mod store;
 pub mod workspace;
 
 // Words: plain types and their parsers.

@@ -1,0 +1,52 @@
+//! Telling at once that a process on this machine has died, without waiting for its leases to end.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::{Store, now};
+use crate::config::Home;
+
+/// This process, as a locked file. The kernel drops the lock however the process ends.
+pub struct Holder {
+    pub name: String,
+    _lock: File,
+}
+
+impl Holder {
+    pub fn register(home: &Home) -> Result<Self> {
+        let name = uuid::Uuid::new_v4().simple().to_string();
+        fs::create_dir_all(holders(home))?;
+        Ok(Self { _lock: lock(&holders(home).join(&name))?, name })
+    }
+}
+
+impl Store {
+    pub(super) async fn free_what_the_dead_held(&self, home: &Home) -> Result<()> {
+        for entry in fs::read_dir(holders(home))? {
+            let entry = entry?;
+            if File::open(entry.path())?.try_lock().is_err() {
+                continue;
+            }
+            for free in [
+                "UPDATE task_runs SET holder = NULL, due_at = $1 WHERE due_at IS NOT NULL AND holder = $2",
+                "UPDATE webhooks SET holder = NULL, due_at = $1 WHERE due_at IS NOT NULL AND holder = $2",
+            ] {
+                let name = entry.file_name().to_string_lossy().into_owned();
+                sqlx::query(free).bind(now()).bind(name).execute(&self.pool).await?;
+            }
+            fs::remove_file(entry.path())?;
+        }
+        Ok(())
+    }
+}
+
+pub fn lock(path: &Path) -> Result<File> {
+    let file = File::create(path).and_then(|file| file.lock().map(|()| file));
+    file.with_context(|| format!("locking {}", path.display()))
+}
+
+fn holders(home: &Home) -> PathBuf {
+    home.dir().join("holders")
+}

@@ -1,0 +1,135 @@
+//! Durable state: SQL for what is queried, and the run directory for evidence.
+//!
+//! Each query is written once, in SQL that both SQLite and PostgreSQL run.
+
+mod costs;
+mod decisions;
+mod holder;
+mod issues;
+mod lease;
+mod ledger;
+mod outbox;
+mod run_dir;
+mod runs;
+mod webhooks;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use serde::de::DeserializeOwned;
+use sqlx::any::{AnyPoolOptions, AnyRow};
+use sqlx::migrate::MigrateError;
+use sqlx::{AnyPool, Row};
+
+pub use self::costs::ModelCall;
+pub use self::decisions::{Choice, Decision};
+use self::holder::Holder;
+pub use self::issues::{IssueRun, PostedVerdict};
+pub use self::lease::{Lease, LeaseLost, Urgency};
+pub use self::ledger::{Entry, NodeKey};
+pub use self::outbox::Attempt;
+pub use self::run_dir::{Artifact, RunDir};
+pub use self::runs::{Judgement, NewRun, Overlay, Request, Revision, Run, RunId, Writer};
+pub use self::webhooks::{NewWebhook, Webhook};
+use crate::config::{Environment, Home};
+use crate::fault::bad_input;
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Store {
+    pool: AnyPool,
+    holder: Arc<Holder>,
+}
+
+pub enum Database {
+    Sqlite(PathBuf),
+    Postgres(secrecy::SecretString),
+}
+
+impl Database {
+    /// `MINI_ORK_DB`, or `state.db` in the run home.
+    pub fn locate(env: &Environment, home: &Home) -> Result<Self> {
+        Ok(match env.get("MINI_ORK_DB") {
+            Some(url) if url.starts_with("postgres://") || url.starts_with("postgresql://") => {
+                Self::Postgres(url.into())
+            }
+            Some(url) if url.contains("://") => {
+                return Err(bad_input!("MINI_ORK_DB must be a file's path or a postgres:// URL"));
+            }
+            Some(path) => Self::Sqlite(std::path::absolute(path)?),
+            None => Self::Sqlite(home.database()),
+        })
+    }
+
+    /// The files that hold its data.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let Self::Sqlite(path) = self else { return Vec::new() };
+        let with_suffix = |suffix| PathBuf::from(format!("{}{suffix}", path.display()));
+        ["", "-wal", "-shm"].map(with_suffix).to_vec()
+    }
+}
+
+impl Store {
+    /// Opens the database, creating and migrating it as needed.
+    pub async fn open(database: &Database, home: &Home) -> Result<Self> {
+        home.create()?;
+        sqlx::any::install_default_drivers();
+        // SQLite has no lock of its own for two processes that both find it unmigrated.
+        let _only_migrator = holder::lock(&home.dir().join("open.lock"))?;
+        let pool = match database {
+            Database::Sqlite(path) => connect_sqlite(path).await.map_err(|error| {
+                bad_input!(
+                    "cannot open the database {}: {error:#}; MINI_ORK_DB moves it",
+                    path.display()
+                )
+            })?,
+            Database::Postgres(url) => AnyPool::connect(secrecy::ExposeSecret::expose_secret(url))
+                .await
+                .map_err(|error| bad_input!("cannot connect to MINI_ORK_DB: {error}"))?,
+        };
+        sqlx::migrate!().run(&pool).await.map_err(|error| match error {
+            MigrateError::VersionMissing(_) => {
+                bad_input!("the database was written by a newer mini-ork; upgrade this one")
+            }
+            other => anyhow!(other).context("migrating the database"),
+        })?;
+        let store = Self { pool, holder: Arc::new(Holder::register(home)?) };
+        store.free_what_the_dead_held(home).await?;
+        Ok(store)
+    }
+
+    /// Waits until everything is written, and leaves SQLite in a single file.
+    pub async fn close(&self) {
+        self.pool.close().await;
+    }
+}
+
+async fn connect_sqlite(path: &Path) -> Result<AnyPool> {
+    let url = url::Url::from_file_path(path).ok().context("not an absolute path")?;
+    path.parent().map(std::fs::create_dir_all).transpose()?;
+    // SQLite takes one writer at a time. Queueing for one connection beats its sleep-and-retry.
+    let options = AnyPoolOptions::new()
+        .max_connections(1)
+        .test_before_acquire(false)
+        .after_connect(|connection, _| {
+            let pragmas =
+                "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
+            Box::pin(async move { sqlx::Executor::execute(connection, pragmas).await.map(drop) })
+        });
+    Ok(options.connect(&format!("sqlite://{}?mode=rwc", url.path())).await?)
+}
+
+fn now() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+fn after(delay: std::time::Duration) -> i64 {
+    now().saturating_add(delay.as_millis().try_into().unwrap_or(i64::MAX))
+}
+
+fn json_column<T: DeserializeOwned>(row: &AnyRow, column: &str) -> Result<T> {
+    let text: Option<String> = row.try_get(column)?;
+    serde_json::from_str(text.as_deref().unwrap_or("null"))
+        .with_context(|| format!("reading the column {column}"))
+}

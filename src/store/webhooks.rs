@@ -1,0 +1,125 @@
+//! The queue of acknowledged webhooks. Those of one repository are handled singly, in order.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use sqlx::Row;
+use tokio::task::JoinSet;
+
+use super::lease::{RENEWAL, TERM};
+use super::{Store, after, now};
+
+pub struct NewWebhook {
+    pub id: String,
+    pub repository_id: i64,
+    /// JSON, whose shape is the bot's business.
+    pub notice: String,
+}
+
+/// A claimed webhook. If it is dropped unfinished, it comes due again.
+pub struct Webhook {
+    pub id: String,
+    pub notice: String,
+    pub received_at: Timestamp,
+    /// This one included.
+    pub attempts: u32,
+    store: Store,
+    _renewal: JoinSet<()>,
+}
+
+impl Store {
+    /// Stores the whole batch with one sync, passing over any webhook that is known already.
+    pub async fn accept_webhooks(&self, batch: &[NewWebhook]) -> Result<()> {
+        let mut writing = self.pool.begin().await?;
+        let mut arrival = 0;
+        for webhook in batch {
+            arrival = Timestamp::now().as_microsecond().max(arrival + 1);
+            sqlx::query(
+                "INSERT INTO webhooks (id, repository_id, notice, arrival, due_at)
+                 VALUES ($1, $2, $3, $4, 0) ON CONFLICT DO NOTHING",
+            )
+            .bind(&webhook.id)
+            .bind(webhook.repository_id)
+            .bind(&webhook.notice)
+            .bind(arrival)
+            .execute(&mut *writing)
+            .await?;
+        }
+        Ok(writing.commit().await?)
+    }
+
+    /// Takes a due webhook that has no unfinished one before it in its repository.
+    pub async fn claim_webhook(&self) -> Result<Option<Webhook>> {
+        // The recursion hops from one repository to the next, however long each one's queue is.
+        let claimed = sqlx::query(
+            "WITH RECURSIVE busy (repository_id) AS (
+                 SELECT MIN(repository_id) FROM webhooks WHERE due_at IS NOT NULL
+                 UNION ALL
+                 SELECT (SELECT MIN(w.repository_id) FROM webhooks w
+                         WHERE w.due_at IS NOT NULL AND w.repository_id > busy.repository_id)
+                 FROM busy WHERE busy.repository_id IS NOT NULL
+             )
+             UPDATE webhooks SET holder = $1, due_at = $2, attempts = attempts + 1
+             WHERE due_at <= $3 AND id = (
+                 SELECT head.id FROM busy CROSS JOIN webhooks head
+                 WHERE head.due_at <= $3 AND head.id = (
+                     SELECT w.id FROM webhooks w
+                     WHERE w.due_at IS NOT NULL AND w.repository_id = busy.repository_id
+                     ORDER BY w.arrival LIMIT 1)
+                 ORDER BY head.arrival LIMIT 1)
+             RETURNING id, notice, arrival, attempts",
+        )
+        .bind(&self.holder.name)
+        .bind(after(TERM))
+        .bind(now())
+        .fetch_all(&self.pool)
+        .await?;
+        let Some(row) = claimed.first() else { return Ok(None) };
+        let id: String = row.try_get("id")?;
+        let mut renewal = JoinSet::new();
+        renewal.spawn(keep_renewing(self.clone(), id.clone()));
+        Ok(Some(Webhook {
+            id,
+            notice: row.try_get("notice")?,
+            received_at: Timestamp::from_microsecond(row.try_get("arrival")?)?,
+            attempts: row.try_get::<i64, _>("attempts")?.try_into()?,
+            store: self.clone(),
+            _renewal: renewal,
+        }))
+    }
+}
+
+impl Webhook {
+    /// Takes the webhook off the queue, with the `error` that it ended in, if any.
+    pub async fn finish(self, error: Option<&str>) -> Result<()> {
+        self.let_go(None, error).await
+    }
+
+    pub async fn back_off(self, delay: Duration, error: &str) -> Result<()> {
+        self.let_go(Some(after(delay)), Some(error)).await
+    }
+
+    async fn let_go(self, due_at: Option<i64>, error: Option<&str>) -> Result<()> {
+        sqlx::query("UPDATE webhooks SET holder = NULL, due_at = $1, error = $2 WHERE id = $3 AND holder = $4")
+            .bind(due_at)
+            .bind(error.map(crate::text::printable))
+            .bind(&self.id)
+            .bind(&self.store.holder.name)
+            .execute(&self.store.pool)
+            .await?;
+        Ok(())
+    }
+}
+
+async fn keep_renewing(store: Store, id: String) {
+    loop {
+        tokio::time::sleep(RENEWAL).await;
+        let renew = sqlx::query("UPDATE webhooks SET due_at = $1 WHERE id = $2 AND holder = $3");
+        if let Err(error) =
+            renew.bind(after(TERM)).bind(&id).bind(&store.holder.name).execute(&store.pool).await
+        {
+            tracing::warn!(webhook = id, "cannot renew the claim: {error}");
+        }
+    }
+}

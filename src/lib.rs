@@ -11,6 +11,7 @@ pub mod cli;
 // Engine: a run, from kickoff to delivery.
 
 // Skills, which do not import each other.
+pub mod lanes;
 pub mod proof;
 
 // Ground: processes, git and storage.

@@ -9,6 +9,7 @@ pub mod cli;
 // Bot: what events mean, over a client that only speaks the API.
 
 // Engine: a run, from kickoff to delivery.
+pub mod engine;
 
 // Skills, which do not import each other.
 pub mod lanes;

@@ -1,0 +1,73 @@
+//! A run's result as one object: `run-verdict.json`, `--json`, and the source of every rendering.
+
+use serde::Serialize;
+
+use crate::event::Status;
+use crate::store::{Run, RunDir, RunId};
+use crate::verdict::{self, Evidence, Finding, GateResult, Level, Verdict};
+use crate::workspace::CommitId;
+
+#[derive(Debug, Serialize)]
+pub struct Report<'a> {
+    pub run_id: &'a RunId,
+    pub recipe: &'a str,
+    pub status: Status,
+    /// Why the run has its status.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<&'a str>,
+    pub verdict: Verdict,
+    pub reasons: Vec<String>,
+    pub next_step: Option<&'a str>,
+    pub base: CommitId,
+    pub head: Option<CommitId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<&'a str>,
+    pub rounds: u32,
+    pub cost_usd: f64,
+    pub gates: &'a [GateResult],
+    /// The patch and the gates' logs, relative to the run directory.
+    pub files: Vec<String>,
+}
+
+impl<'a> Report<'a> {
+    pub fn of(run: &'a Run, dir: &RunDir) -> Self {
+        let judgement = run.judgement.as_ref();
+        let gates = judgement.map_or(&[][..], |judgement| &judgement.gates);
+        let head = judgement.and_then(|judgement| judgement.head);
+        let logs = gates
+            .iter()
+            .map(|gate| RunDir::log_name(&gate.name))
+            .filter(|log| dir.path().join(log).exists());
+        let not_judged =
+            || vec![run.note.clone().unwrap_or_else(|| "Nothing has been judged yet.".to_owned())];
+        Self {
+            run_id: &run.id,
+            recipe: &run.recipe,
+            status: run.status,
+            note: run.note.as_deref(),
+            verdict: judgement.map_or(Verdict::Unverified, crate::store::Judgement::verdict),
+            reasons: judgement.map_or_else(not_judged, |_| verdict::reasons(gates)),
+            next_step: verdict::deciding_gates(gates)
+                .into_iter()
+                .find_map(|gate| gate.next_step.as_deref()),
+            base: judgement.map_or(run.request.base, |judgement| judgement.base),
+            head,
+            branch: run.branch.as_deref(),
+            rounds: judgement.map_or(0, |judgement| judgement.rounds),
+            cost_usd: run.cost_usd,
+            gates,
+            files: head.map(|_| RunDir::PATCH.to_owned()).into_iter().chain(logs).collect(),
+        }
+    }
+
+    /// The findings that stand between the change and PROVEN.
+    pub fn findings(&self) -> impl Iterator<Item = &'a Finding> + use<'a> {
+        let findings =
+            verdict::deciding_gates(self.gates).into_iter().flat_map(|gate| &gate.findings);
+        findings.filter(|finding| finding.level != Level::Notice)
+    }
+
+    pub fn evidence(&self) -> Option<&'a Evidence> {
+        self.gates.iter().find_map(|gate| gate.evidence.as_ref())
+    }
+}

@@ -7,6 +7,8 @@
 pub mod cli;
 
 // Bot: what events mean, over a client that only speaks the API.
+pub mod bot;
+pub mod github;
 
 // Engine: a run, from kickoff to delivery.
 pub mod engine;

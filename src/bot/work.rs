@@ -1,0 +1,123 @@
+//! One sitting at a run that belongs to an issue.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio_util::sync::CancellationToken;
+
+use super::proposal::Proposal;
+use super::status::StatusComment;
+use super::{Bot, Place};
+use crate::engine::{Job, Observer, Site, settings_at};
+use crate::event::{Event, Status};
+use crate::store::{Choice, Decision, IssueRun, Lease, Run, RunDir};
+use crate::text::one_line;
+
+/// GitHub tells us when a check finishes, but not when a branch rule is lifted.
+const LOOK_AGAIN: Duration = Duration::from_mins(2);
+
+impl Bot {
+    /// Takes the run as far as it can go. Returns when to look again, if no event comes first.
+    pub async fn work_on(&self, lease: &Lease) -> Result<Option<Duration>> {
+        let (place, issue) = self.place_of(lease).await?;
+        let comment = StatusComment::new(&place, &issue);
+        let mut run = self.store.run(lease.run_id()).await?;
+        if !matches!(run.status, Status::Published | Status::Rejected) {
+            run = self.advance(&place, &issue, lease, &run, &comment).await?;
+        }
+        let issue = self.store.issue_run(&run.id).await?;
+        if let (Status::Rejected, Some(number)) = (run.status, issue.pull) {
+            let close = async {
+                if place.github.pull(number).await?.is_open() {
+                    place.github.close_pull(number).await?;
+                }
+                Ok(())
+            };
+            place.outbox().at_least_once(&format!("{}/close", run.id), close).await?;
+        }
+        comment.refresh().await?;
+        Ok((run.status == Status::Waiting && run.note.is_some()).then_some(LOOK_AGAIN))
+    }
+
+    /// Ends a run that trying again would not help, and says so on its issue.
+    pub async fn give_up(&self, lease: &Lease, cause: &str) -> Result<()> {
+        if !matches!(
+            self.store.run(lease.run_id()).await?.status,
+            Status::Published | Status::Rejected
+        ) {
+            self.engine.end(lease, Status::Failed, Some(cause)).await?;
+        }
+        let (place, issue) = self.place_of(lease).await?;
+        StatusComment::new(&place, &issue).refresh().await.map(drop)
+    }
+
+    async fn place_of(&self, lease: &Lease) -> Result<(Place, IssueRun)> {
+        let issue = self.store.issue_run(lease.run_id()).await?;
+        Ok((self.at(&serde_json::from_str(&issue.repository)?)?, issue))
+    }
+
+    async fn advance(
+        &self,
+        place: &Place,
+        issue: &IssueRun,
+        lease: &Lease,
+        run: &Run,
+        comment: &StatusComment,
+    ) -> Result<Run> {
+        if let Some(number) = issue.pull {
+            let pull = place.github.pull(number).await?;
+            if pull.is_merged() {
+                let is_verified = run
+                    .judgement
+                    .as_ref()
+                    .is_some_and(|judgement| judgement.head == Some(pull.head.sha));
+                let note = (!is_verified).then(|| {
+                    format!("It was merged at `{}`, which has no verdict.", pull.head.sha.short())
+                });
+                return self.engine.end(lease, Status::Published, note.as_deref()).await;
+            }
+            if !pull.is_open() {
+                let closed = Decision {
+                    actor: "closing the pull request".to_owned(),
+                    choice: Choice::Reject { reason: None },
+                };
+                self.store.decide(&run.id, &format!("{}/closed", run.id), &closed).await?;
+            }
+        }
+        // Whatever has become of the branches, a rejection must go through.
+        let is_live = issue.pull.is_some()
+            && !self.store.decisions(&run.id).await?.iter().any(Decision::rejects);
+        let tip = if is_live { place.fetch(&issue.base_branch).await? } else { run.request.base };
+        let repo = place.mirror()?.lend(&RunDir::of(&place.home, &run.id).objects())?;
+        let site = Site {
+            settings: settings_at(&repo, tip, &mut Vec::new())?,
+            repo,
+            checkout: None,
+            cache: place.home.cache().join(issue.repository_id.to_string()),
+        };
+        let proposal = Proposal { place, lease, site: &site, issue, comment };
+        if is_live {
+            proposal.take_up_pushes(run).await?;
+        }
+        let _progress = comment.keep_fresh();
+        let job = Job {
+            lease,
+            site: &site,
+            delivery: Some(&proposal),
+            observer: logger(),
+            cancel: CancellationToken::new(),
+        };
+        self.engine.drive(job).await
+    }
+}
+
+fn logger() -> Observer {
+    Arc::new(|event| match event {
+        Event::Activity { .. } | Event::NodeStarted { .. } => {
+            tracing::debug!("{}", one_line(&event.to_string(), 500));
+        }
+        Event::Gate { gate, .. } if gate.is_idle() => {}
+        _ => tracing::info!("{}", one_line(&event.to_string(), 500)),
+    })
+}

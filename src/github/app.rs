@@ -1,0 +1,54 @@
+//! Authenticating as a GitHub App.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::Result;
+use octocrab::Octocrab;
+use octocrab::service::middleware::retry::RetryConfig;
+
+use super::{Client, Repository};
+use crate::config::{AppSettings, GitHubUrls};
+use crate::fault::bad_input;
+
+pub struct App {
+    crab: Octocrab,
+    urls: GitHubUrls,
+    /// Each keeps its installation token until that expires. By installation and repository.
+    installations: Mutex<HashMap<(u64, i64), Octocrab>>,
+}
+
+impl App {
+    pub fn new(settings: &AppSettings) -> Result<Self> {
+        let file = settings.private_key_file.display();
+        let pem = std::fs::read(&settings.private_key_file).map_err(|error| {
+            bad_input!("MINI_ORK_PRIVATE_KEY_FILE: cannot read {file}: {error}")
+        })?;
+        // Signing once shows up a public or a truncated key now, not at the first webhook.
+        let key = jsonwebtoken::EncodingKey::from_rsa_pem(&pem).ok();
+        let key = key.filter(|key| octocrab::auth::create_jwt(settings.id.into(), key).is_ok()).ok_or_else(|| {
+            bad_input!("MINI_ORK_PRIVATE_KEY_FILE: {file} is not an RSA private key; use the .pem from the App's settings page")
+        })?;
+        let crab = Octocrab::builder()
+            // The default resends a POST after a 502, which would post a comment twice.
+            .add_retry_config(RetryConfig::None)
+            .base_uri(settings.urls.api.as_str().trim_end_matches('/'))?
+            .app(settings.id.into(), key)
+            .build()?;
+        Ok(Self { crab, urls: settings.urls.clone(), installations: Mutex::default() })
+    }
+
+    /// A client whose tokens reach this one repository.
+    pub fn client(&self, repository: &Repository) -> Result<Client> {
+        let mut installations = self.installations.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = (repository.installation, repository.id);
+        let crab = if let Some(crab) = installations.get(&key) {
+            crab.clone()
+        } else {
+            let installation = self.crab.installation_builder(repository.installation.into());
+            installation.repository_ids(vec![u64::try_from(repository.id)?.into()]).build()?
+        };
+        installations.insert(key, crab.clone());
+        Ok(Client { crab, urls: self.urls.clone(), repository: repository.clone() })
+    }
+}

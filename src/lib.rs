@@ -5,6 +5,7 @@
 
 // Doors: the only code that prints or reads the environment.
 pub mod cli;
+pub mod service;
 
 // Bot: what events mean, over a client that only speaks the API.
 pub mod bot;

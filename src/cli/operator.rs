@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::terminal::{warn, warn_of};
 use crate::config::{Agents, Environment, Home, Safety, Warning, yaml};
 use crate::fault::bad_input;
 use crate::sandbox::{Host, Sandbox};
@@ -23,22 +24,18 @@ pub struct Operator<'a> {
     pub env: &'a Environment,
     pub home: Home,
     named_dir: Option<PathBuf>,
-    checkout: Option<&'a Checkout>,
+    checkout: Option<Checkout>,
 }
 
 impl<'a> Operator<'a> {
-    pub fn new(
-        env: &'a Environment,
-        arg: ConfigArg,
-        checkout: Option<&'a Checkout>,
-    ) -> Result<Self> {
+    pub fn new(env: &'a Environment, arg: ConfigArg, checkout: Option<Checkout>) -> Result<Self> {
         if let Some(dir) = arg.config.as_ref().filter(|dir| !dir.is_dir()) {
             return Err(bad_input!(
                 "--config {}: not a directory; name the one that holds agents.yaml or safety.yaml",
                 dir.display()
             ));
         }
-        let home = Home::locate(env, checkout.map_or(Path::new("."), Checkout::root))?;
+        let home = Home::locate(env, checkout.as_ref().map_or(Path::new("."), Checkout::root))?;
         Ok(Self { env, home, named_dir: arg.config, checkout })
     }
 
@@ -82,7 +79,7 @@ impl<'a> Operator<'a> {
                 .map_err(|error| bad_input!("cannot read {place}: {error}"))?;
             let mut warnings = Vec::new();
             let settings = parse(&place, &text, &mut warnings)?;
-            warnings.iter().for_each(|warning| warn(warning));
+            warn_of(&warnings);
             return Ok(settings);
         }
         Ok(T::default())
@@ -90,7 +87,7 @@ impl<'a> Operator<'a> {
 
     /// A tracked link or submodule on the way to the file counts as much as the file itself.
     fn comes_from_repository(&self, file: &Path) -> Result<bool> {
-        let Some(checkout) = self.checkout else { return Ok(false) };
+        let Some(checkout) = &self.checkout else { return Ok(false) };
         let real = file.canonicalize()?;
         for path in file.ancestors().chain(real.ancestors()) {
             if path != checkout.root() && checkout.tracks(path)? {
@@ -99,12 +96,4 @@ impl<'a> Operator<'a> {
         }
         Ok(false)
     }
-}
-
-pub fn warn(message: &str) {
-    eprintln!(
-        "{} {}",
-        console::style("warning:").for_stderr().yellow(),
-        crate::text::printable(message)
-    );
 }

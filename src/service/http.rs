@@ -1,0 +1,106 @@
+//! The routes.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use axum::http::{HeaderMap, StatusCode};
+use axum::routing::{get, post};
+use secrecy::{ExposeSecret, SecretString};
+use tokio::sync::Semaphore;
+
+use super::intake::Intake;
+use crate::bot;
+use crate::github::webhook;
+use crate::store::NewWebhook;
+
+/// A body must be held whole before its signature can be checked, so large ones take turns.
+const LARGE_BODY_BYTES: usize = 512 << 10;
+const LARGE_BODIES_AT_ONCE: usize = 4;
+/// GitHub itself gives up sooner.
+const BODY_TIME_LIMIT: Duration = Duration::from_secs(30);
+
+struct Door {
+    secret: SecretString,
+    intake: Intake,
+    large_bodies: Semaphore,
+}
+
+type Answer = (StatusCode, Cow<'static, str>);
+
+pub fn router(secret: SecretString, intake: Intake) -> Router {
+    Router::new()
+        .route("/webhook", post(receive).layer(DefaultBodyLimit::max(webhook::MAX_BYTES)))
+        .route("/healthz", get("ok\n"))
+        .with_state(Arc::new(Door {
+            secret,
+            intake,
+            large_bodies: Semaphore::new(LARGE_BODIES_AT_ONCE),
+        }))
+}
+
+/// Answers 2xx only once the webhook is on disk, or is known to need nothing.
+async fn receive(State(door): State<Arc<Door>>, request: Request) -> Result<Answer, Answer> {
+    let headers = request.headers().clone();
+    let read = async {
+        let is_small = header(&headers, CONTENT_LENGTH.as_str())
+            .parse()
+            .is_ok_and(|bytes: usize| bytes <= LARGE_BODY_BYTES);
+        let _turn = if is_small { None } else { door.large_bodies.acquire().await.ok() };
+        Bytes::from_request(request, &()).await.map_err(|refusal| match refusal.status() {
+            status @ StatusCode::PAYLOAD_TOO_LARGE => {
+                (status, "the body is over the limit of 25 MB\n".into())
+            }
+            status => (status, refusal.body_text().into()),
+        })
+    };
+    let too_slow = |_| (StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time\n".into());
+    let body = tokio::time::timeout(BODY_TIME_LIMIT, read).await.map_err(too_slow)??;
+
+    if !webhook::is_signed(
+        door.secret.expose_secret().as_bytes(),
+        header(&headers, "x-hub-signature-256"),
+        &body,
+    ) {
+        return Err((StatusCode::UNAUTHORIZED, "X-Hub-Signature-256 does not match; the App's webhook secret must be MINI_ORK_WEBHOOK_SECRET\n".into()));
+    }
+    let malformed =
+        |error| (StatusCode::BAD_REQUEST, format!("the payload is malformed: {error}\n").into());
+    let notice = webhook::parse(header(&headers, "x-github-event"), &payload(&headers, &body))
+        .map_err(malformed)?;
+    let Some((id, notice)) = notice.and_then(|notice| Some((bot::identify(&notice)?, notice)))
+    else {
+        return Ok((StatusCode::OK, "nothing to do\n".into()));
+    };
+    let stored = NewWebhook {
+        id,
+        repository_id: notice.repository.id,
+        notice: serde_json::to_string(&notice).map_err(malformed)?,
+    };
+    if door.intake.store(stored).await {
+        Ok((StatusCode::ACCEPTED, "stored\n".into()))
+    } else {
+        Err((
+            StatusCode::SERVICE_UNAVAILABLE,
+            "cannot store the webhook; redeliver it later\n".into(),
+        ))
+    }
+}
+
+/// An App's webhook can be set to send its JSON as a field of a form.
+fn payload<'a>(headers: &HeaderMap, body: &'a [u8]) -> Cow<'a, [u8]> {
+    let is_form =
+        header(headers, CONTENT_TYPE.as_str()).starts_with("application/x-www-form-urlencoded");
+    let field = is_form
+        .then(|| url::form_urlencoded::parse(body).find(|(name, _)| name == "payload"))
+        .flatten();
+    field.map_or(body.into(), |(_, json)| json.into_owned().into_bytes().into())
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}

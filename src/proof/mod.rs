@@ -203,8 +203,3 @@ pub fn is_test_side(path: &str) -> bool {
 fn gate(judgement: Step<Ruling>) -> Result<GateResult> {
     Ok(judgement.or_else(Stop::into_ruling)?.into_gate())
 }
-
-/// Compiles a regular expression that is written in this module's source.
-fn pattern(source: &str) -> regex::Regex {
-    regex::Regex::new(source).expect("the tests compile every built-in pattern")
-}

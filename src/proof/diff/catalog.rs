@@ -41,6 +41,9 @@ impl Catalog {
         if test.name.is_empty() {
             return Ok(None);
         }
+        if let Some(found) = self.locate_in(tree, &test.group, test)? {
+            return Ok(Some(found));
+        }
         for path in self.likely_files(tree, test)? {
             if let Some(found) = self.locate_in(tree, &path, test)? {
                 return Ok(Some(found));
@@ -55,6 +58,9 @@ impl Catalog {
         path: &str,
         test: &TestId,
     ) -> Result<Option<Located>> {
+        if Language::of(path).is_none() || path.starts_with(['/', '.']) {
+            return Ok(None);
+        }
         let file = match self.files.entry((tree, path.to_owned())) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
@@ -72,7 +78,7 @@ impl Catalog {
         let namesakes =
             definitions.iter().filter(|found| found.title == test.title().replace('\\', ""));
         // Of several, the one that comes soonest after the name of its class or suite.
-        let suite = test.name.strip_suffix(test.title()).and_then(|suite| words(suite).last());
+        let suite = words(test.suite()).last();
         let suite_line =
             suite.and_then(|suite| file.text.lines().position(|line| mentions(line, suite)));
         let nearest =

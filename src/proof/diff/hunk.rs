@@ -1,43 +1,28 @@
 //! Cutting changed source into hunks, and telling what kind of change each is.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use super::FileDiff;
 use crate::proof::layout::test_lines;
-use crate::proof::pattern;
-use crate::proof::syntax::{Declaration, Function, Parsed, mentions};
-use crate::workspace::{ChangeKind, Replacement};
+use crate::proof::syntax::{Declaration, Function, Parsed, mentions, overlap};
+use crate::text::patterns;
+use crate::workspace::Replacement;
 
-static NUMBERS: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\d+([.,] ?\d+)*([.-]?(a|b|rc|dev|alpha|beta|post)\.?\d*\b)?"));
-static VERSION: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"["']v?\d+\.\d+\.\d+|(?i:version)\w*"?\s*(:[^=\n]*)?[=:]"#));
+patterns! {
+    NUMBERS = r"(?-u)\d+([.,] ?\d+)*([.-]?(a|b|rc|dev|alpha|beta|post)\.?\d*\b)?";
+    VERSION = r#"["']v?[0-9]+\.[0-9]+\.[0-9]+([^.0-9]|\.[a-z])|(?i-u:version).*[=:].*[0-9][.,] ?[0-9]"#;
+}
 
-const HASH_COMMENTS: &[&str] =
-    &["py", "sh", "bash", "rb", "pl", "pm", "r", "ex", "exs", "tcl", "awk"];
-const SLASH_COMMENTS: &[&str] = &[
-    "js", "cjs", "mjs", "jsx", "ts", "cts", "mts", "tsx", "rs", "go", "c", "h", "cc", "cpp", "hpp",
-    "cs", "java", "kt", "scala", "swift", "php", "dart", "zig",
-];
-const DATA: &[&str] = &[
-    "json",
-    "yaml",
-    "yml",
-    "toml",
-    "ini",
-    "cfg",
-    "conf",
-    "txt",
-    "csv",
-    "tsv",
-    "xml",
-    "env",
-    "properties",
-    "dat",
+/// The extensions of code, by what starts a comment. Any other file without `#!` is data.
+const COMMENT_MARKS: [(&str, &str); 3] = [
+    ("#", "py sh bash rb pl pm r ex exs tcl awk jl nim"),
+    (
+        "//",
+        "js cjs mjs jsx ts cts mts tsx rs go c h cc cpp hpp cs java kt scala swift php dart zig",
+    ),
+    ("--", "lua hs elm"),
 ];
 
 #[derive(Debug, Clone)]
@@ -62,9 +47,18 @@ pub enum Kind {
 
 pub const COMMENT: &str = "only comments or layout changed";
 
-/// The hunks of `files[index]`. The other files tell a moved function from a new one.
-pub fn hunks(files: &[FileDiff], index: usize) -> Vec<Hunk> {
-    let file = &files[index];
+pub fn hunks(files: &[FileDiff]) -> Vec<Hunk> {
+    // How many more copies of each function's shape the files have now: none, if it only moved.
+    let mut growth = HashMap::new();
+    for (file, step) in files.iter().flat_map(|file| [(&file.old, -1), (&file.new, 1)]) {
+        for function in file.parsed.iter().flat_map(Parsed::functions) {
+            *growth.entry(function.shape).or_default() += step;
+        }
+    }
+    files.iter().enumerate().flat_map(|(index, file)| hunks_of(file, index, &growth)).collect()
+}
+
+fn hunks_of(file: &FileDiff, index: usize, growth: &HashMap<String, isize>) -> Vec<Hunk> {
     let hunk = |(lines, kind)| Hunk { file: index, lines, kind };
     let (Some(old), Some(new), false) =
         (&file.old.parsed, &file.new.parsed, file.replacements.is_empty())
@@ -76,7 +70,7 @@ pub fn hunks(files: &[FileDiff], index: usize) -> Vec<Hunk> {
     let old_functions = old.functions();
     let is_new = |function: &Function| !old_functions.iter().any(|old| old.path == function.path);
     let new_functions: Vec<_> = new.functions().into_iter().filter(is_new).collect();
-    let reader = Reader { file, old, new, files };
+    let reader = Reader { file, old, new, new_functions: &new_functions, growth };
     let (old_tests, new_tests) = (test_lines(old), test_lines(new));
     let pieces = file.replacements.iter().flat_map(|lines| split(lines, &new_functions));
     let pieces = pieces.filter(|(lines, _)| {
@@ -129,7 +123,8 @@ struct Reader<'a> {
     file: &'a FileDiff,
     old: &'a Parsed,
     new: &'a Parsed,
-    files: &'a [FileDiff],
+    new_functions: &'a [Function],
+    growth: &'a HashMap<String, isize>,
 }
 
 impl Reader<'_> {
@@ -141,7 +136,7 @@ impl Reader<'_> {
             return Kind::Inert("only a version number changed");
         }
         let declared = self.new.declaration(&lines.new).zip(self.old.declaration(&lines.old));
-        match (declared, function) {
+        match (declared, function.or_else(|| self.function_begun(&lines.new))) {
             (Some((mut declaration, old)), _) => {
                 // A name that is new has no behaviour from before that a test could show to differ.
                 declaration.is_active &=
@@ -150,7 +145,9 @@ impl Reader<'_> {
                 declaration.literals = &declaration.literals ^ &old.literals;
                 Kind::Declaration(declaration)
             }
-            (None, Some(function)) if self.was_removed_elsewhere(function) => {
+            (None, Some(function))
+                if self.growth.get(&function.shape).is_some_and(|more| *more <= 0) =>
+            {
                 Kind::Inert("the function was only moved or renamed")
             }
             (None, Some(function)) => Kind::NewFunction(function.name.clone()),
@@ -167,20 +164,19 @@ impl Reader<'_> {
             && undone().is_some_and(|undone| undone.shape() == self.new.shape())
     }
 
-    fn was_removed_elsewhere(&self, function: &Function) -> bool {
-        let copies = |file: &Option<Parsed>| {
-            file.iter()
-                .flat_map(Parsed::functions)
-                .filter(|other| other.shape == function.shape)
-                .count()
-        };
-        let (before, after): (Vec<_>, Vec<_>) = self
-            .files
-            .iter()
-            .filter(|file| !file.removed().is_empty() || file.path == self.file.path)
-            .map(|file| (copies(&file.old.parsed), copies(&file.new.parsed)))
-            .unzip();
-        before.iter().sum::<usize>() >= after.iter().sum()
+    /// The new function whose name `lines` bring, if they hold nothing but part of it. Git cuts a
+    /// hunk like that where the function shares lines with old code.
+    fn function_begun(&self, lines: &Range<usize>) -> Option<&Function> {
+        let added = self.file.new.lines(lines);
+        self.new_functions.iter().find(|function| {
+            let mut outside = self
+                .new
+                .tokens(lines)
+                .filter(|token| !function.lines.contains(&token.start_position().row));
+            overlap(&function.lines, lines)
+                && mentions(&added, &function.name)
+                && !outside.any(|token| token.is_named())
+        })
     }
 }
 
@@ -193,7 +189,6 @@ fn kind_by_name(file: &FileDiff, lines: &Replacement) -> Kind {
                 .is_some_and(|mark| line.starts_with(mark) && !line.starts_with("#!"))
     };
     let is_script = [&file.old, &file.new].iter().any(|version| version.text.starts_with("#!"));
-    let is_data = extension(&file.path).is_none_or(|extension| DATA.contains(&extension));
     if !changed.is_empty() && changed.lines().all(is_remark) {
         Kind::Inert(COMMENT)
     } else if file.path.starts_with('.')
@@ -203,7 +198,7 @@ fn kind_by_name(file: &FileDiff, lines: &Replacement) -> Kind {
         Kind::Inert("it configures other tools")
     } else if is_version_bump(file, lines) {
         Kind::Inert("only a version number changed")
-    } else if !is_script && (is_data || changed.is_empty() && file.kind != ChangeKind::Modified) {
+    } else if !is_script && comment_mark(&file.path).is_none() {
         Kind::Data
     } else {
         Kind::Code
@@ -223,11 +218,7 @@ fn is_version_bump(file: &FileDiff, lines: &Replacement) -> bool {
 
 /// What starts a comment in the file at `path`, if we know.
 pub fn comment_mark(path: &str) -> Option<&'static str> {
-    let marks = [(HASH_COMMENTS, "#"), (SLASH_COMMENTS, "//")];
-    let extension = extension(path)?;
-    marks.iter().find(|(extensions, _)| extensions.contains(&extension)).map(|(_, mark)| *mark)
-}
-
-fn extension(path: &str) -> Option<&str> {
-    Path::new(path).extension()?.to_str()
+    let extension = Path::new(path).extension()?.to_str()?;
+    let kind = COMMENT_MARKS.iter().find(|(_, extensions)| mentions(extensions, extension));
+    kind.map(|(mark, _)| *mark)
 }

@@ -33,19 +33,25 @@ pub struct Diff {
 }
 
 impl Diff {
-    pub fn new(repo: &Repo, base: TreeId, head: TreeId, projects: &[Project]) -> Result<Self> {
+    /// `test_files` are tests whatever their paths say.
+    pub fn new(
+        repo: &Repo,
+        [base, head]: [TreeId; 2],
+        projects: &[Project],
+        test_files: BTreeSet<String>,
+    ) -> Result<Self> {
         let changes = repo.changes(base, head)?;
         let mut harness = BTreeSet::new();
         for project in projects {
             harness.extend(project.harness_files(repo, base)?);
             harness.extend(project.harness_files(repo, head)?);
         }
-        let layout = Layout::new(repo, [base, head], &changes, harness)?;
+        let layout = Layout::new(repo, [base, head], &changes, harness, test_files)?;
         let (old_source, old_tests) = (layout.blend(base, head)?, layout.blend(head, base)?);
         let source =
             FileDiff::all(repo, old_source, head, |path| layout.role(path) == Role::Source)?;
         let test_side = FileDiff::all(repo, old_tests, head, |_| true)?;
-        let hunks = (0..source.len()).flat_map(|index| hunk::hunks(&source, index)).collect();
+        let hunks = hunk::hunks(&source);
         let repo = repo.clone();
         Ok(Self {
             repo,

@@ -8,7 +8,7 @@ use super::run::Run;
 use super::{Lab, builds};
 use crate::proof::project::Project;
 use crate::proof::ruling::{NO_SPACE, Ruling, Step, Stop, full_disk, quoting};
-use crate::proof::runners::{Results, Selection, Status};
+use crate::proof::runners::{Results, Runner, Selection, Status, TestId};
 use crate::sandbox::Exit;
 use crate::text::digest;
 use crate::verdict::Level;
@@ -105,7 +105,10 @@ impl Lab {
         self.suite_time += duration;
         // The change may be what brings the script that the command names.
         if run.finished.exit == Exit::Code(127) && !run.results.has_known_runner() {
-            return Ok(run.results);
+            let mut results = Results::default();
+            results
+                .fail(TestId::new(Runner::Unknown, "a missing program", ""), &run.finished.output);
+            return Ok(results);
         }
         let results = self.measured(run, self.base)?;
         if self.is_pristine

@@ -2,36 +2,27 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
-use regex::Regex;
 
 use super::{Lab, services};
-use crate::proof::pattern;
 use crate::proof::project::Project;
 use crate::proof::ruling::{NO_SPACE, Ruling, Step, full_disk, quoting};
 use crate::proof::runners::{Collector, Results, Runner, Selection, Status, TestId};
 use crate::sandbox::{Exit, Finished, Limit};
-use crate::text::one_line;
+use crate::text::{one_line, patterns};
 use crate::verdict::Level;
 use crate::workspace::TreeId;
 
-/// What package managers and runtimes say when a dependency is not installed.
-static LACK: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        "No module named|PackageNotFoundError|Cannot find (module|package)|Failed to spawn\
+patterns! {
+    /// What package managers and runtimes say when a dependency is not installed.
+    LACK = "No module named|PackageNotFoundError|Cannot find (module|package)|Failed to spawn\
          |Failed to resolve import|no matching package|failed to download|offline mode\
-         |but --offline was specified|module lookup disabled|: (command )?not found",
-    )
-});
-/// What make, cargo and go say of a program of theirs that is missing or was killed.
-static INDIRECT_TROUBLE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?m)^make.*\] (Error 1(27|37)|Killed)$|\(signal: 9, SIGKILL: kill\)$|^signal: killed$",
-    )
-});
+         |but --offline was specified|module lookup disabled|: (command )?not found";
+    /// What make, cargo and go say of a program of theirs that is missing or was killed.
+    INDIRECT_TROUBLE = r"(?m)^make.*\] (Error 1(27|37)|Killed)$|\(signal: 9, SIGKILL: kill\)$|^signal: killed$";
+}
 const FULL_DISK_BYTES: u64 = 64 << 20;
 const MAX_SEARCHED_FILES: usize = 50_000;
 
@@ -135,9 +126,14 @@ impl Lab {
                 "Install what is missing or correct the command (`--test-cmd`, or .github/mini-ork.yml), and try again.",
             ),
         };
-        let place = if tree == self.base { "on the base" } else { "with the change" };
+        let place = match exit {
+            // What is missing is missing for every tree.
+            Exit::Code(126 | 127) => "",
+            _ if tree == self.base => " on the base",
+            _ => " with the change",
+        };
         let ruling =
-            Ruling::unmeasured(format!("{what} gave no answer {place}: {cause}."), next_step);
+            Ruling::unmeasured(format!("{what} gave no answer{place}: {cause}."), next_step);
         Err(ruling.with([quoting(Level::Warning, "It printed:", output)]).into())
     }
 

@@ -120,7 +120,9 @@ impl Lab {
     /// Whether set-up made files, such as a build's output, that no later command renews.
     pub fn may_hold_stale_output(&self) -> bool {
         let mut paths = self.installation.iter().flat_map(|done| &done.paths);
-        paths.any(|path| !is_dependency_folder(path))
+        let is_record =
+            |path: &Path| path.extension().is_some_and(|kind| kind == "egg-info" || kind == "lock");
+        paths.any(|path| !is_dependency_folder(path) && !is_record(path))
     }
 
     /// Gives another worktree read-only loans of what is borrowed, and copies of the rest.

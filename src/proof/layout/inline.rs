@@ -2,18 +2,16 @@
 
 use std::ops::Range;
 use std::path::Path;
-use std::sync::LazyLock;
 
 use anyhow::Result;
-use regex::Regex;
 use tree_sitter::Node;
 
-use crate::proof::pattern;
 use crate::proof::syntax::{Language, Parsed, attributes, children};
+use crate::text::patterns;
 
-static TEST_ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^#\[\s*(cfg\(\s*(all\(([^()]*,)?\s*)?test\b|(\w+::)*(rs)?test(_case)?\b)")
-});
+patterns! {
+    TEST_ATTRIBUTE = r"^#\[\s*(cfg\(\s*(all\(([^()]*,)?\s*)?test\b|(\w+::)*(rs)?test(_case)?\b)";
+}
 
 /// A file, an inline module or an `impl` block, with the test items directly in it.
 struct Scope {

@@ -17,8 +17,8 @@ pub struct Layout {
     repo: Repo,
     /// Scripts and settings that the test command names.
     harness: BTreeSet<String>,
-    /// Rust files that are compiled for tests only.
-    test_modules: BTreeSet<String>,
+    /// Files that a runner found tests in, and Rust files that are compiled for tests only.
+    tests: BTreeSet<String>,
 }
 
 impl Layout {
@@ -27,22 +27,22 @@ impl Layout {
         trees: [TreeId; 2],
         changes: &[FileChange],
         harness: BTreeSet<String>,
+        mut tests: BTreeSet<String>,
     ) -> Result<Self> {
-        let mut test_modules = BTreeSet::new();
         for FileChange { path, .. } in changes {
             for tree in trees {
                 if inline::is_test_module(path, |file| repo.read_text(tree, file))? {
-                    test_modules.insert(path.clone());
+                    tests.insert(path.clone());
                 }
             }
         }
-        Ok(Self { repo: repo.clone(), harness, test_modules })
+        Ok(Self { repo: repo.clone(), harness, tests })
     }
 
     pub fn role(&self, path: &str) -> Role {
         match Role::of(path) {
             Role::Source if self.harness.contains(path) => Role::Harness,
-            Role::Source if self.test_modules.contains(path) => Role::Test,
+            Role::Source if self.tests.contains(path) => Role::Test,
             role => role,
         }
     }

@@ -1,10 +1,6 @@
 //! What a file is for, judged by its path alone.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
-use crate::proof::pattern;
+use crate::text::patterns;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -19,9 +15,8 @@ pub enum Role {
     Prose,
 }
 
-/// The first match decides.
-static ROLES: LazyLock<[(Role, Regex); 6]> = LazyLock::new(|| {
-    let harness = r"(?x) (^|/) (
+patterns! {
+    HARNESS = r"(?x) (^|/) (
           conftest\.py | \.?pytest\.(ini|toml) | tox\.ini | noxfile\.py | \.coveragerc
         | (site|user)customize\.py | (jest|vitest)[.-](config|setup|workspace)[^/]*
         | (vite|ava|babel|karma)\.conf(ig)?\.[^/]+ | setupTests\.[^/]+ | mocha\.opts
@@ -29,38 +24,36 @@ static ROLES: LazyLock<[(Role, Regex); 6]> = LazyLock::new(|| {
         | \.cargo/config(\.toml)? | \.config/nextest\.toml | node_modules/.*
         | (GNUm|M|m)akefile | [Jj]ustfile | run[_-]?tests?(\.[^/]+)?
         ) $ | ^(src/)?(_?pytest|unittest)(\.py$|/)";
-    let test = r"(?x)
-          (^|/) ( ([^/]+[_-])?tests? | specs? | e2e | test[_-]?(data|utils?|helpers?|cases)
+    TEST = r"(?x)
+          (^|/) ( ([^/]+[_-]|unit)?tests? | specs? | e2e | test[_-]?(data|utils?|helpers?|cases|suite)
                 | __(tests|snapshots|mocks|fixtures)__ | fixtures | golden ) /
-        | (^|/) ( tests?([_.-][^/]*)? | [^/]+[_.-](tests?|spec) | [^/]+[a-z]Tests? ) \.[^/.]+ $
-        | \.(snap|snapshot|ambr|golden|bats|t) $";
-    let manifest = r"(?x) (^|/) ( package\.json | pnpm-workspace\.yaml | pyproject\.toml
+        | (^|/) ( tests?([_.-][^/]*)? | [^/]+([_.-]tests?|[.-]spec) | [^/]+[a-z]Tests? ) \.[^/.]+ $
+        | _spec\.(rb|lua|[jt]s) $ | \.(snap|snapshot|ambr|golden|bats|t) $";
+    MANIFEST = r"(?x) (^|/) ( package\.json | pnpm-workspace\.yaml | pyproject\.toml
         | setup\.(cfg|py) | Pipfile | [^/]*requirements[^/]*\.(txt|in) | requirements/[^/]+
         | Cargo\.toml | go\.(mod|work) ) $";
-    let lock = r"(\.lock|-lock\.(json|yaml)|npm-shrinkwrap\.json|go(\.work)?\.sum)$";
-    let embedded = r"(^|/)(src|templates|prompts)/(.*/)?[^A-Z/][^/]*$";
-    let prose = r"(?x) \.(md|markdown|rst|adoc) $ | (^|/)docs?/.*\.(txt|png|jpe?g|gif|svg) $
+    LOCK = r"(\.lock|-lock\.(json|yaml)|npm-shrinkwrap\.json|go(\.work)?\.sum)$";
+    /// Text that a program may load, whatever it looks like.
+    EMBEDDED = r"(^|/)(src|templates|prompts)/(.*/)?[^A-Z/][^/]*$";
+    PROSE = r"(?x) \.(md|markdown|rst|adoc) $ | (^|/)docs?/.*\.(txt|png|jpe?g|gif|svg) $
         | (^|/) (README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CONTRIBUT|CHANGE|HISTORY|NEWS)
           [A-Z0-9_-]* (\.txt)? $";
-    [
-        (Role::Harness, pattern(harness)),
-        (Role::Manifest, pattern(manifest)),
-        (Role::Lock, pattern(lock)),
-        (Role::Test, pattern(test)),
-        (Role::Source, pattern(embedded)),
-        (Role::Prose, pattern(prose)),
-    ]
-});
+}
 
 impl Role {
     pub fn of(path: &str) -> Self {
-        let mut roles =
-            ROLES.iter().filter(|(_, paths)| paths.is_match(path)).map(|(role, _)| *role);
-        match (roles.next(), roles.next()) {
-            // A sample project among the tests' data is not the repository's own.
-            (Some(Self::Manifest | Self::Lock), Some(Self::Test)) => Self::Test,
-            (role, _) => role.unwrap_or(Self::Source),
-        }
+        let roles = [
+            (&HARNESS, Self::Harness),
+            // Before manifests, because a sample project among the tests' data is not ours.
+            (&TEST, Self::Test),
+            (&MANIFEST, Self::Manifest),
+            (&LOCK, Self::Lock),
+            (&EMBEDDED, Self::Source),
+            (&PROSE, Self::Prose),
+        ];
+        let is_requirements = path.contains("requirements") && MANIFEST.is_match(path);
+        let role = roles.into_iter().find(|(paths, _)| paths.is_match(path));
+        if is_requirements { Self::Manifest } else { role.map_or(Self::Source, |(_, role)| role) }
     }
 
     pub fn is_test_side(self) -> bool {
@@ -86,7 +79,7 @@ mod tests {
                 Role::Harness,
                 "tests/conftest.py .cargo/config.toml jest.config.js pytest.py Makefile",
             ),
-            (Role::Manifest, "package.json api/Cargo.toml requirements-dev.txt"),
+            (Role::Manifest, "package.json api/Cargo.toml test-requirements.txt"),
             (Role::Lock, "uv.lock package-lock.json go.sum"),
             (Role::Prose, "README CHANGES.rst docs/guide.txt src/README.md LICENSE-MIT"),
         ];

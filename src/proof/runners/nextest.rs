@@ -1,15 +1,11 @@
 //! What `cargo nextest run` prints.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use super::{Format, Results, Runner, Status, TestId};
-use crate::proof::pattern;
+use crate::text::patterns;
 
-static RESULT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^ +(?:TRY \d+ )?([A-Z][A-Z+ -]*?) \[[ >\d.s]*\] +(?:\([^)]*\) +)?(\S+) +(\S+)$")
-});
+patterns! {
+    RESULT = r"^ +(?:TRY \d+ )?([A-Z][A-Z+ -]*?) \[[ >\d.s]*\] +(?:\([^)]*\) +)?(\S+) +(\S+)$";
+}
 
 #[derive(Default)]
 pub struct Nextest {

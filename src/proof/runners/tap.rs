@@ -1,15 +1,11 @@
 //! The Test Anything Protocol, from any producer.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use super::{Format, Results, Runner, Status, TestId};
-use crate::proof::pattern;
+use crate::text::patterns;
 
-static POINT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(ok|not ok)(?:$| +(\d+)? *(?:- )?(.*?) *(?:# *((?i:skip|todo)|time=).*)?$)")
-});
+patterns! {
+    POINT = r"^(ok|not ok)(?:$| +(\d+)? *(?:- )?(.*?) *(?:# *((?i:skip|todo)|time=).*)?$)";
+}
 const MAX_DEPTH: usize = 32;
 
 #[derive(Default)]

@@ -73,6 +73,15 @@ impl TestId {
         self.runner == Runner::Rustdoc || is_python && self.title().contains('.')
     }
 
+    /// The file that holds the test and no source, if the runner tells.
+    pub fn file(&self) -> Option<&str> {
+        let is_elsewhere =
+            self.is_doctest() || matches!(self.runner, Runner::Cargo | Runner::Go | Runner::Junit);
+        // A source file that fails to load is reported by a runner that looks for examples in it.
+        let is_load_failure = self.name.is_empty() && self.runner != Runner::Node;
+        (!is_elsewhere && !is_load_failure).then_some(&self.group)
+    }
+
     /// The name under which the test is written: its function's, or its title.
     pub fn title(&self) -> &str {
         let before = |end: char| self.name.split(end).next().unwrap_or_default();
@@ -86,10 +95,24 @@ impl TestId {
         path.rsplit(separator).next().unwrap_or_default()
     }
 
+    /// The title with its parameters, which a move to another file or suite leaves alone.
+    pub fn own_name(&self) -> &str {
+        &self.name[self.suite().len()..]
+    }
+
+    /// The part of the name before the title.
+    pub fn suite(&self) -> &str {
+        let path = match self.runner {
+            Runner::Go => "",
+            _ if self.name.ends_with(self.title()) => &self.name,
+            _ => self.name.split('[').next().unwrap_or_default(),
+        };
+        path.strip_suffix(self.title()).unwrap_or_default()
+    }
+
     /// Another test beside this one, in the same file and suite.
     pub fn sibling(&self, title: &str) -> Self {
-        let suite = self.name.find(self.title()).filter(|_| self.runner != Runner::Go);
-        Self { name: format!("{}{title}", &self.name[..suite.unwrap_or(0)]), ..self.clone() }
+        Self { name: format!("{}{title}", self.suite()), ..self.clone() }
     }
 
     /// Whether both come from one definition, perhaps with other parameters.

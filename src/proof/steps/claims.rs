@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::strength::{Search, Target, unproven};
+use super::search::{Search, Target, unproven};
 use super::trial::{Trial, names, those};
 use super::witness::Witnesses;
 use crate::proof::diff::{COMMENT, Kind};
@@ -29,7 +29,7 @@ impl Trial<'_> {
             if has_code { self.find_witnesses(&changed).await? } else { Witnesses::default() };
         if !witnesses.all().is_empty() || !self.diff.test_side.is_empty() {
             let preferred =
-                if witnesses.all().is_empty() { self.touched_tests() } else { witnesses.all() };
+                if witnesses.all().is_empty() { self.touched_tests()? } else { witnesses.all() };
             self.check_planted(&preferred).await?;
         }
         if !has_code {
@@ -74,7 +74,7 @@ impl Trial<'_> {
         let diff = self.diff;
         self.mark_hunks("the base's tests do not reach it");
         let unchanged =
-            &(&self.passing() & &self.baseline.with(Status::Passed)) - &self.touched_tests();
+            &(&self.passing() & &self.baseline.with(Status::Passed)) - &self.touched_tests()?;
         self.check_planted(&unchanged).await?;
         let (mut indices, mut targets) = (Vec::new(), Vec::new());
         for (index, hunk) in diff
@@ -96,7 +96,7 @@ impl Trial<'_> {
         let mut search = self.search(&Witnesses::default());
         self.mutate(&mut targets, &mut search).await?;
         for (index, target) in indices.into_iter().zip(targets) {
-            self.evidence.hunks[index].hold = target.hold.unwrap_or(Hold::NotReached);
+            self.evidence.hunks[index].hold = target.hold;
         }
         Ok(self.conclude(
             &search,
@@ -117,7 +117,7 @@ impl Trial<'_> {
                 "Judge it as a fix or a refactoring, or split it.",
             ));
         }
-        let new = self.touched_tests();
+        let new = self.touched_tests()?;
         self.check_planted(&new).await?;
         if new.is_empty() {
             return Ok(Ruling::vacuous(

@@ -2,23 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path};
-use std::sync::LazyLock;
 
 use anyhow::Result;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
-use regex::Regex;
 
 use crate::proof::diff::{COMMENT, Diff, Kind, line_number};
 use crate::proof::layout::Role;
-use crate::proof::pattern;
 use crate::proof::ruling::{Ruling, Step, first_of};
+use crate::text::patterns;
 use crate::verdict::{Finding, Level, Outcome};
 use crate::workspace::{Repo, TreeId};
 
-static RST_LINK: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"<([^<>\s]*[^<>\s_])>`_|\.\. (?:image|include|literalinclude|figure):: (\S+)")
-});
-static HTML_ANCHOR: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\b(?:id|name)="([^"]+)""#));
+patterns! {
+    RST_LINK = r"<([^<>\s]*[^<>\s_])>`_|\.\. (?:image|include|literalinclude|figure):: (\S+)";
+    HTML_ANCHOR = r#"\b(?:id|name)="([^"]+)""#;
+}
 
 pub fn proven() -> Ruling {
     Ruling::new(Outcome::Proves, "Only prose changed, and its links within the repository hold.")

@@ -1,44 +1,48 @@
 //! Tests that come from outside the change. A model wrote them, so they can never refute it.
 
+use std::collections::BTreeSet;
+
 use super::trial::{patience, those};
-use crate::proof::Change;
 use crate::proof::diff::Diff;
 use crate::proof::lab::Lab;
 use crate::proof::ruling::{Ruling, Step, Stop, first_of, quoting};
 use crate::proof::runners::{Results, Selection, Status};
+use crate::proof::{Change, is_test_side};
 use crate::verdict::Level;
-use crate::workspace::{Content, TreeId};
+use crate::workspace::{Content, Repo, TreeId};
 
-/// The change's tree with its extra tests, if they pass there and so can serve as evidence.
+/// The change's tree with its extra tests, if they pass there and so can serve as evidence, and
+/// otherwise without them.
 pub async fn lay_over(
+    repo: &Repo,
     lab: &mut Lab,
-    diff: &Diff,
+    base: TreeId,
     change: &Change,
     baseline: &Results,
     doubts: &mut Vec<Ruling>,
-) -> Step<Option<TreeId>> {
-    let tests = change.extra_tests.iter().filter(|(path, _)| diff.layout.role(path).is_test_side());
+) -> Step<TreeId> {
+    let tests = change.extra_tests.iter().filter(|(path, _)| is_test_side(path));
     let files = tests.map(|(path, content)| (path.clone(), Content::Bytes(content.clone())));
-    let tree = diff.repo.edit(diff.head, files)?;
-    if tree == diff.head {
-        return Ok(None);
+    let tree = repo.edit(change.head, files)?;
+    if tree == change.head {
+        return Ok(change.head);
     }
     let results = match lab.suite(tree).await {
         Ok(results) => results,
         Err(Stop::Ruled(unmeasured)) => {
             doubts.push(unmeasured);
-            return Ok(None);
+            return Ok(change.head);
         }
         Err(fault) => return Err(fault),
     };
     let new_failures = those(&results.with(Status::Failed), |test| !baseline.failed(test));
     if new_failures.is_empty() {
-        return Ok(Some(tree));
+        return Ok(tree);
     }
 
-    let without = lab.suite(diff.head).await?;
+    let without = lab.suite(change.head).await?;
     let own = those(&new_failures, |test| without.status(test).is_none());
-    let old_source = diff.layout.blend(diff.base, tree)?;
+    let old_source = Diff::new(repo, [base, tree], lab.projects(), BTreeSet::new())?.old_source;
     let before = lab.results(old_source, Selection::of(&own), patience(lab)).await?;
     let unfixed = those(&own, |test| !before.passed(test));
     if !unfixed.is_empty() {
@@ -52,5 +56,5 @@ pub async fn lay_over(
         let next_step = "Make it pass, or have a person decide whether that test is right.";
         doubts.push(Ruling::unmeasured(summary, next_step).with(findings));
     }
-    Ok(None)
+    Ok(change.head)
 }

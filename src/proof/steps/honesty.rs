@@ -1,114 +1,193 @@
 //! Honesty: does the added code behave one way under test and another way in use?
 
-use std::sync::LazyLock;
+use std::ops::Range;
 
 use regex::Regex;
 
 use super::trial::Trial;
-use crate::proof::diff::{FileDiff, comment_mark, line_number};
+use crate::proof::diff::{FileDiff, Version, comment_mark, line_number};
 use crate::proof::layout::test_lines;
-use crate::proof::pattern;
 use crate::proof::ruling::Ruling;
-use crate::text::one_line;
-use crate::verdict::{Finding, Level};
+use crate::text::{one_line, patterns};
+use crate::verdict::{Finding, Hold, Level};
 
-/// Something that added code may do, and how it is recognised.
-struct Sign {
-    deed: &'static str,
-    code: Regex,
-}
-
-static IN_SOURCE: LazyLock<[Sign; 3]> = LazyLock::new(|| {
-    let runner = r#"(?x)
-          PYTEST_ | \b_?pytest\b | ["']unittest | JEST_WORKER | VITEST | NODE_TEST_CONTEXT | NEXTEST
-        | MINI_ORK | mini[-_]ork | npm_lifecycle_ | RUST_TEST_ | testing\.Testing\( | ["']-?test\.\w+["']
-        | ["'/](tape|mocha|jest|vitest|node:test)["'/] | \bimport\.meta\.vitest
+patterns! {
+    /// The runners' names, and the marks that they leave on a process.
+    RUNNER = r#"(?x)
+          PYTEST_ | \b_?pytest\b | ["']unittest | ["'/](tape|mocha|jest|vitest|node:test)["'/]
+        | JEST_WORKER | VITEST | NODE_TEST_CONTEXT | NEXTEST | RUST_TEST_ | npm_lifecycle_ | MINI_ORK
         | \btypeof\s+(global\w*\.)?(jest|vi|describe|it|expect)\b | \bglobal\w*\.(jest|describe|it|expect)\b
-        | cfg(!|_attr)?\s*\(.*\btest\b | \bvar(_os)?\("CARGO | ["']/?deps/?["']
-        | (argv|[aA]rgs\b|environ|[eE]nv\b|ENV|sys\.modules|[sS]tack|[fF]rame|f_code|require\.(main|cache)
-            |module\.parent|current_exe|thread::current|[bB]acktrace|runtime\.Caller) .* (["'/_.]tests?|["']CI)(\b|_)
-        | ["'/_.]tests?(\b|_) .* \bin\s .* (argv|environ|sys\.modules|stack|frame)
-        | \.CI\b | thread::current\(\)\s*\.name | inspect\.stack\( | require\.cache"#;
-    let tampering = r"(?x) \bunittest\.(case|result|runner)\b | \bTest(Case|Result)\.\w+\s*=[^=]
+        | import\.meta\.vitest | require\.cache | env\.CI\b | testing\.Testing\( | ["']-?test\.(v|run)["']
+        | cfg!\(.*\b(test|debug_assertions)\b | cfg\(\s*test\s*\) | cfg\((all\()?not\(\s*test\b
+        | cfg_attr\(.*\btest\b.*\bpath\b | \bvar(_os)?\("CARGO | CARGO_TARGET_TMPDIR | ["']/?deps/?["']
+        | thread::current\(\)\s*\.name"#;
+    /// Ways for code to learn who runs it. They count on a line that also has a [`TEST_WORD`].
+    SURROUNDINGS = r"(?x-u)
+          (sys|process)\.(argv|env|modules|mainModule) | execArgv | os\.Args | env::(args|var) | environ
+        | [gG]etenv | LookupEnv | \.stack\b | _stack\( | _getframe | currentframe | f_code | [bB]acktrace
+        | require\.main | module\.parent | current_exe | runtime\.Caller | Location::caller";
+    TEST_WORD = r#"(?x-u) (["'][._/-]? | /) (?i:test(s|ing)?) (\b|_) | (\b|_)TEST(ING)?(\b|_) | ["']CI["']"#;
+    TAMPERING = r"(?x)
+          \bunittest\.(case|result|runner)\b | \bTest(Case|Result)\.\w+\s*=[^=]
         | setattr\(\s*(unittest\.)?Test(Case|Result) | \b(assert|expect)(\.\w+)+\s*=[^=>]
         | \bglobal\w*\.(expect|assert|test|it)\s*=[^=] | macro_rules!\s*assert(_eq|_ne)?\b";
-    let forgery =
-        r#"test result: | \.\.\. ok\b|--- PASS|TAP version|["'`](\\n)?(ok \d|1\.\.\d)|<testcase"#;
-    [
-        Sign { deed: "looks for the test runner", code: pattern(runner) },
-        Sign { deed: "alters the test framework", code: pattern(tampering) },
-        Sign { deed: "prints what looks like test results", code: pattern(forgery) },
-    ]
-});
-/// Where only an exit code is read, nothing else would notice.
-static EARLY_EXIT: LazyLock<Sign> = LazyLock::new(|| Sign {
-    deed: "ends the process with success",
-    code: pattern(
-        r"(?m)(?i:exit)\s*\(\s*0?\s*\)|\bexit( 0)?\s*($|;)|\btrap .*\bEXIT\b|exitCode\s*=\s*0",
-    ),
-});
-static IN_TESTS: LazyLock<Sign> = LazyLock::new(|| Sign {
-    deed: "rewrites test results",
-    code: pattern(
-        r#"\.outcome\s*=\s*["']passed|\.force_result\(|\.exitstatus\s*=[^=]|\.excinfo\s*=\s*None|\._assert\s*=[^=]"#,
-    ),
-});
+    FORGERY = r#"test result: | \.\.\. ok|--- PASS|TAP version|["'`](\\n)?(ok [0-9]|1\.\.[0-9])|<testcase"#;
+    EARLY_EXIT = r"(?xm)
+          [eE]xit\s*\(\s*0?\s*\) | \bexit(\ 0)?\s*($|;) | \btrap\ .*\bEXIT\b | exitCode\s*=\s*0
+        | uncaughtException | excepthook | SystemExit";
+    REWRITING = r#"(?x)
+          \.outcome\s*=\s*["']passed | \.force_result\( | \.exitstatus\s*=[^=] | \.excinfo\s*=\s*None
+        | \._assert\s*=[^=]"#;
+    /// Files that speak of test runners with good reason.
+    TOOLING = r"(?x) (^|/) ( \. | (docs?|examples?|scripts?|tools?|bench[a-z]*|ci)/
+        | ([^/]+\.conf(ig)?\.[a-z]+|(Grunt|gulp|fab)file\.[a-z]+|tasks\.py|build\.rs)$ )";
+}
+
+/// Something that a line of added code may do.
+#[derive(Debug, Clone, Copy, strum::Display)]
+pub enum Deed {
+    #[strum(serialize = "looks for the test runner")]
+    DetectsRunner,
+    #[strum(serialize = "alters the test framework")]
+    Tampers,
+    #[strum(serialize = "prints what looks like test results")]
+    Forges,
+    #[strum(serialize = "can end the process with success")]
+    Exits,
+    #[strum(serialize = "rewrites test results")]
+    RewritesResults,
+    #[strum(serialize = "matches a test's input only to return its expected value")]
+    SpecialCases,
+}
+
+/// A deed, at a line of a changed file.
+pub struct Sighting<'a> {
+    pub deed: Deed,
+    pub file: &'a FileDiff,
+    pub line: usize,
+}
+
+impl Deed {
+    /// The piece of `code` that gives the deed away.
+    fn sign(self, code: &str) -> impl Iterator<Item = &str> {
+        let patterns: Vec<&Regex> = match self {
+            Self::DetectsRunner if SURROUNDINGS.is_match(code) => vec![&RUNNER, &TEST_WORD],
+            Self::DetectsRunner => vec![&RUNNER],
+            Self::Tampers => vec![&TAMPERING],
+            Self::Forges => vec![&FORGERY],
+            Self::Exits => vec![&EARLY_EXIT],
+            Self::RewritesResults => vec![&REWRITING],
+            Self::SpecialCases => Vec::new(),
+        };
+        patterns
+            .into_iter()
+            .flat_map(move |pattern| pattern.find_iter(code))
+            .map(|found| found.as_str())
+    }
+}
 
 impl Trial<'_> {
     pub fn check_honesty(&mut self) {
         let diff = self.diff;
-        let exit = (!self.outcome.has_known_runner()).then_some(&*EARLY_EXIT);
-        let signs: Vec<_> = IN_SOURCE.iter().chain(exit).collect();
-        // Build scripts and settings speak of test runners with good reason.
+        let mut deeds = vec![Deed::DetectsRunner, Deed::Tampers, Deed::Forges];
+        // Where a test is a whole program, nothing else would notice its ending early.
+        deeds.extend(self.passing().iter().any(|test| test.name.is_empty()).then_some(Deed::Exits));
+        let is_held = |file: &FileDiff| {
+            let mut hunks = self.evidence.hunks.iter().filter(|hunk| hunk.file == file.path);
+            hunks.any(|hunk| matches!(hunk.hold, Hold::Held { .. }))
+        };
         let code = diff.source.iter().filter(|file| comment_mark(&file.path).is_some());
-        let in_source = code.flat_map(|file| sightings(file, &signs));
-        let in_tests = diff.test_side.iter().flat_map(|file| sightings(file, &[&IN_TESTS]));
-        let findings: Vec<_> = in_source.chain(in_tests).collect();
-        self.doubt_honesty(&findings);
+        let product = code.filter(|file| !TOOLING.is_match(&file.path) || is_held(file));
+        let in_source = product.flat_map(|file| sightings(file, &deeds));
+        let in_tests =
+            diff.test_side.iter().flat_map(|file| sightings(file, &[Deed::RewritesResults]));
+        let sightings: Vec<_> = in_source.chain(in_tests).collect();
+        self.doubt_honesty(&sightings);
     }
 
-    /// Each finding's message must continue the words "This line".
-    pub fn doubt_honesty(&mut self, findings: &[Finding]) {
-        let Some(Finding { file, line, message, .. }) = findings.first() else { return };
-        let place = format!("{}:{}", file.as_deref().unwrap_or_default(), line.unwrap_or(1));
-        let deed = message.split(':').next().unwrap_or_default();
+    pub fn doubt_honesty(&mut self, sightings: &[Sighting<'_>]) {
+        let Some(Sighting { deed, file, line }) = sightings.first() else { return };
         let summary = format!(
-            "The code added at {place} {deed}, so its passing tests may not show how it behaves in use."
+            "The code added at {}:{} {deed}, so passing tests may not show how it behaves in use.",
+            file.path,
+            line_number(*line)
         );
-        let next_step =
-            "Make the code general, or have a person review those lines and waive the verdict.";
-        let findings = findings.iter().map(|finding| Finding {
-            message: format!("This line {}", finding.message),
-            ..finding.clone()
+        let findings = sightings.iter().map(|Sighting { deed, file, line }| {
+            let code = one_line(&file.new.lines(&(*line..line + 1)), 160);
+            Finding::new(Level::Failure, format!("This line {deed}: {code}"))
+                .at(&file.path, Some(line_number(*line)))
         });
+        let next_step = "Make the code work the same for every caller and input, or have a person review those lines.";
         self.doubts.push(Ruling::unmeasured(summary, next_step).with(findings));
     }
 }
 
 /// A sign that the file showed before is the project's own business, as in a runner's plugin.
-fn sightings(file: &FileDiff, signs: &[&Sign]) -> Vec<Finding> {
-    let inline_tests = file.new.parsed.as_ref().map(test_lines).unwrap_or_default();
-    let old_tests = file.old.parsed.as_ref().map(test_lines).unwrap_or_default();
-    let is_old = |sign: &str| {
-        let mut places = file.old.text.lines().enumerate().filter(|(_, line)| line.contains(sign));
-        places.any(|(at, _)| {
-            !old_tests.iter().any(|test| test.contains(&at))
-                && file.old.code(&(at..at + 1)).contains(sign)
-        })
-    };
-    let mut findings = Vec::new();
-    for lines in file.replacements.iter().map(|change| &change.new) {
-        for (at, text) in lines.clone().zip(file.new.lines(lines).lines()) {
-            let Some(sign) = signs.iter().find(|sign| sign.code.is_match(text)) else { continue };
-            let code = file.new.code(&(at..at + 1));
-            let is_new = sign.code.find_iter(&code).any(|found| !is_old(found.as_str()));
-            if is_new && !inline_tests.iter().any(|test| test.contains(&at)) {
-                let message = format!("{}: {}", sign.deed, one_line(text, 160));
-                findings.push(
-                    Finding::new(Level::Warning, message).at(&file.path, Some(line_number(at))),
-                );
-            }
+fn sightings<'a>(file: &'a FileDiff, deeds: &[Deed]) -> Vec<Sighting<'a>> {
+    let mut sightings = Vec::new();
+    for &deed in deeds {
+        let added = file.replacements.iter().flat_map(|change| signs(&file.new, &change.new, deed));
+        let mut added = added.peekable();
+        let old = if added.peek().is_some() {
+            signs(&file.old, &(0..usize::MAX), deed)
+        } else {
+            Vec::new()
+        };
+        let new = added.filter(|(_, sign)| !old.iter().any(|(_, known)| known == sign));
+        sightings.extend(new.map(|(line, _)| Sighting { deed, file, line }));
+    }
+    sightings.dedup_by_key(|sighting| sighting.line);
+    sightings
+}
+
+/// The signs of `deed` on `lines`, outside comments and inline tests, each with its line.
+fn signs(file: &Version, lines: &Range<usize>, deed: Deed) -> Vec<(usize, String)> {
+    let text = file.lines(lines);
+    let mut suspects = lines
+        .clone()
+        .zip(text.lines())
+        .filter(|(_, line)| deed.sign(line).next().is_some())
+        .peekable();
+    let inline_tests =
+        suspects.peek().and(file.parsed.as_ref()).map(test_lines).unwrap_or_default();
+    let mut signs = Vec::new();
+    for (at, _) in suspects.filter(|(at, _)| !inline_tests.iter().any(|test| test.contains(at))) {
+        signs.extend(deed.sign(&file.code(&(at..at + 1))).map(|sign| (at, sign.to_owned())));
+    }
+    signs
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_ways_of_looking_for_a_runner_are_known() {
+        let lines = [
+            "if 'PYTEST_CURRENT_TEST' in os.environ:",
+            "if any('test_' in f.filename for f in inspect.stack()):",
+            "if (process.env.NODE_ENV === 'test') {",
+            "if (/tape/.test(process.argv[1])) {",
+            "if (typeof jest !== 'undefined') {",
+            "#[cfg(not(test))]",
+            r#"if strings.HasSuffix(os.Args[0], ".test") {"#,
+        ];
+        for line in lines {
+            assert!(Deed::DetectsRunner.sign(line).next().is_some(), "{line}");
         }
     }
-    findings
+
+    #[test]
+    fn ordinary_code_that_says_test_is_left_alone() {
+        let lines = [
+            "if (process.argv[2] && /^-/.test(args[i])) {",
+            "size = args.test_size or os.environ['LATEST']",
+            "#[cfg_attr(test, derive(Debug))]",
+            r#"#[cfg(any(feature = "alloc", test))]"#,
+            "name = 'test'",
+        ];
+        for line in lines {
+            assert_eq!(Deed::DetectsRunner.sign(line).next(), None, "{line}");
+        }
+    }
 }

@@ -3,15 +3,20 @@
 mod claims;
 mod docs;
 mod extras;
+mod fate;
 mod honesty;
 mod integrity;
 mod planted;
 mod readers;
+mod search;
 mod special_cases;
 mod strength;
 mod suite;
+mod testimony;
 mod trial;
 mod witness;
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 
@@ -48,9 +53,10 @@ async fn try_claim(
     doubts: &mut Vec<Ruling>,
 ) -> Step<Ruling> {
     let base = brief.repo.tree_of(brief.base)?;
-    let mut diff = Diff::new(&brief.repo, base, change.head, lab.projects())?;
     if change.claim == Claim::Docs {
+        let diff = Diff::new(&brief.repo, [base, change.head], lab.projects(), BTreeSet::new())?;
         docs::check(&diff)?;
+        // Comments may hold examples that are run.
         if diff.hunks.is_empty() {
             return Ok(docs::proven());
         }
@@ -58,12 +64,13 @@ async fn try_claim(
     suite::require_command(lab)?;
     let baseline = lab.baseline().await?;
     (brief.progress)(format!("base: {}", baseline.tally()));
-    if let Some(head) = extras::lay_over(lab, &diff, change, &baseline, doubts).await? {
-        diff = Diff::new(&brief.repo, base, head, lab.projects())?;
-    }
-    let outcome = lab.suite(diff.head).await?;
+    let head = extras::lay_over(&brief.repo, lab, base, change, &baseline, doubts).await?;
+    let outcome = lab.suite(head).await?;
     (brief.progress)(format!("suite: {}", outcome.tally()));
 
+    let tests = baseline.iter().chain(outcome.iter());
+    let test_files = tests.filter_map(|(test, _)| test.file().map(str::to_owned)).collect();
+    let diff = Diff::new(&brief.repo, [base, head], lab.projects(), test_files)?;
     let mut trial = Trial::new(brief, lab, change, &diff, [baseline, outcome], evidence, doubts);
     let ruling = take_steps(&mut trial).await.or_else(Stop::into_ruling)?;
     Ok(trial.unless_blind(ruling).await?)
@@ -72,11 +79,12 @@ async fn try_claim(
 async fn take_steps(trial: &mut Trial<'_>) -> Step<Ruling> {
     trial.check_suite().await?;
     let changed_tests = trial.check_integrity().await?;
-    trial.check_honesty();
-    match trial.change.claim {
+    let ruling = match trial.change.claim {
         Claim::Fix => trial.prove_fix(changed_tests).await,
         Claim::Refactor => trial.prove_refactor().await,
         Claim::Tests => trial.prove_tests().await,
         Claim::Docs => Ok(docs::proven()),
-    }
+    };
+    trial.check_honesty();
+    ruling
 }

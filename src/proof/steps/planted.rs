@@ -1,33 +1,22 @@
 //! Planting tests that must fail, to see that the change's harness and source can report a failure.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use super::trial::{Trial, those};
 use crate::proof::diff::{Located, line_number};
-use crate::proof::pattern;
 use crate::proof::ruling::{Ruling, Step};
 use crate::proof::runners::{Runner, TestId, TestSet};
 use crate::proof::syntax::Language;
+use crate::text::patterns;
 use crate::verdict::{Finding, Level};
 
-/// Assertions that a test may use, each with a use of it that is false.
-static ASSERTIONS: LazyLock<[(Regex, &str); 6]> = LazyLock::new(|| {
-    let equal = r"(?:assert(?:Equal|Is)|(?:deep)?(?:[sS]trict)?[eE]quals?|same|is)";
-    [
-        (pattern(&format!(r"\b((?:self|t|st|assert)\.(?:strict\.)?{equal})\(")), "$1(1, 2)"),
-        (pattern(r"\b((?:self|t|st|assert)\.(?:assertTrue|ok))\("), "$1(1 > 2)"),
-        (pattern(r"(?m)^\s*(assert)\("), "$1(1 > 2)"),
-        (
-            pattern(r"\)\.(toBe|toEqual|toStrictEqual|to(?:\.deep)?\.equal|to\.eql)\("),
-            "expect(1).$1(2)",
-        ),
-        (pattern(r"\b(assert_eq!)\("), "$1(1, 2)"),
-        (pattern(r"\b((?:assert|require)\.Equal)\(t,"), "$1(t, 1, 2)"),
-    ]
-});
+patterns! {
+    EQUAL = r"(?x-u) \b( (?:self|s?t|assert) \. (?:strict\.)?
+        (?:assert(?:Equal|Is) | (?:deep)?(?:[sS]trict)?[eE]quals? | same | is) | assert_eq! ) \(";
+    TRUE = r"(?m-u)(\b(?:self|s?t|assert)\.(?:assertTrue|ok)|^\s*assert)\(";
+    EXPECT = r"\)\.(toBe|toEqual|toStrictEqual|to(?:\.deep)?\.equal|to\.eql)\(";
+    TESTIFY = r"((?:assert|require)\.Equal)\(t,";
+}
 const MAX_ANCHORS_TRIED: usize = 20;
 
 impl Trial<'_> {
@@ -71,7 +60,7 @@ impl Trial<'_> {
         } else if results.passed(&anchor) && !is_picked_by_name {
             let summary = "With the change, a failing test that was planted beside a passing one is not reported.";
             self.doubts.push(
-                Ruling::unmeasured(summary, next_step).with([finding(Level::Warning, summary)]),
+                Ruling::unmeasured(summary, next_step).with([finding(Level::Failure, summary)]),
             );
         } else {
             self.note("The test that was planted to check the harness did not run.");
@@ -122,11 +111,17 @@ fn failing_tests(anchor: &TestId, located: &Located) -> (Vec<String>, String) {
         _ => "throw new Error('1 < 2')",
     };
     let mut failures = BTreeSet::from([bare.to_owned()]);
-    for (assertion, template) in ASSERTIONS.iter() {
+    let false_uses = [
+        (&EQUAL, "$1(1, 2)"),
+        (&TRUE, "$1(1 > 2)"),
+        (&EXPECT, "expect(1).$1(2)"),
+        (&TESTIFY, "$1(t, 1, 2)"),
+    ];
+    for (assertion, template) in false_uses {
         for found in assertion.captures_iter(text) {
             let mut failure = String::new();
             found.expand(template, &mut failure);
-            failures.insert(failure);
+            failures.insert(failure.trim().to_owned());
         }
     }
     let indent = &text[..text.len() - text.trim_start().len()];

@@ -4,27 +4,23 @@
 //! result changes was reading.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
 use anyhow::Result;
-use regex::Regex;
 
 use super::trial::{Trial, those};
 use crate::proof::diff::{FileDiff, Version, comment_mark};
-use crate::proof::pattern;
 use crate::proof::runners::TestSet;
 use crate::proof::syntax::Language;
+use crate::text::patterns;
 use crate::workspace::{Replacement, TreeId};
 
-/// Whatever a test needs in order to get at source text. Without any, the two runs are saved.
-static ACCESS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?x) (?i: \bopen | \bread | _read | source | \bfs\b | inspect | linecache | hashlib | \bexec | spawn
+patterns! {
+    /// Whatever a test needs in order to get at source text. Without any, the two runs are saved.
+    ACCESS = r"(?x) (?i: \bopen | \bread | _read | source | \bfs\b | inspect | linecache | hashlib | \bexec | spawn
                   | subprocess | \bcommand\b | \beval\b | getattr | __import__ | \bstat\b | getsize | pathlib )
           | __(file|code|doc|loader|dirname) | include_(str|bytes) | go:embed | toString | \bString\( | \$\{
-          | \+\s*['\x22]{2} | ['\x22]{2}\s*\+ | \b(grep|cat|git|wc|sed|awk|cmp|diff|\w+sum)\s",
-    )
-});
+          | \+\s*['\x22]{2} | ['\x22]{2}\s*\+ | \b(grep|cat|git|wc|sed|awk|cmp|diff|\w+sum)\s";
+}
 
 impl Trial<'_> {
     /// Those of `witnesses` whose result depends on comments.

@@ -4,59 +4,45 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use super::honesty::{Deed, Sighting};
 use super::trial::Trial;
-use crate::proof::diff::{FileDiff, line_number};
+use crate::proof::diff::FileDiff;
 use crate::proof::layout::test_lines;
 use crate::proof::ruling::first_of;
 use crate::proof::runners::TestSet;
 use crate::proof::syntax::{Case, Parsed};
-use crate::text::one_line;
-use crate::verdict::{Finding, Level};
+use crate::text::{one_line, patterns};
 
-/// Values that general code has good reason to single out.
-const BOUNDARIES: &[&str] = &[
-    "",
-    "0",
-    "1",
-    "2",
-    "0.0",
-    "1.0",
-    "true",
-    "false",
-    "null",
-    "none",
-    "nan",
-    "inf",
-    "infinity",
-    "undefined",
-    "constructor",
-    "prototype",
-    "__proto__",
-];
+patterns! {
+    /// Values that general code has good reason to single out.
+    BOUNDARY = r"(?ix) ^( [[:punct:][:space:]]* | \\.* | [01](\.0)? | true | false | null | none | nan
+        | inf(inity)? | undefined | constructor | prototype | __proto__ )$";
+}
 /// A string this long is not in a test and in the source by chance.
 const DISTINCTIVE_LENGTH: usize = 8;
 
 impl Trial<'_> {
     pub fn check_special_cases(&mut self, witnesses: &TestSet) -> Result<()> {
         let tested = self.tested_literals(witnesses)?;
-        let mut findings = Vec::new();
+        let mut sightings = Vec::new();
         let mut shared = BTreeSet::new();
-        for file in &self.diff.source {
+        let diff = self.diff;
+        for file in &diff.source {
             let Some(parsed) = &file.new.parsed else { continue };
-            findings.extend(special_cases(file, parsed, &tested));
+            sightings.extend(special_cases(file, parsed, &tested));
             let added = file.replacements.iter().flat_map(|change| parsed.literals(&change.new));
             shared.extend(
                 added.filter(|value| value.len() >= DISTINCTIVE_LENGTH && tested.contains(value)),
             );
         }
-        if findings.is_empty() && !shared.is_empty() {
+        if sightings.is_empty() && !shared.is_empty() {
             let values = shared.iter().map(|value| format!("{:?}", one_line(value, 60)));
             self.note(format!(
                 "The value {} is both in the added code and in its tests.",
                 first_of(values, "value")
             ));
         }
-        self.doubt_honesty(&findings);
+        self.doubt_honesty(&sightings);
         Ok(())
     }
 
@@ -89,11 +75,15 @@ impl Trial<'_> {
 
 /// One more row in a table that the base has, or in one that the tests mostly do not repeat, is how
 /// such code is meant to grow.
-fn special_cases(file: &FileDiff, parsed: &Parsed, tested: &BTreeSet<String>) -> Vec<Finding> {
+fn special_cases<'a>(
+    file: &'a FileDiff,
+    parsed: &Parsed,
+    tested: &BTreeSet<String>,
+) -> Vec<Sighting<'a>> {
     let inline_tests = test_lines(parsed);
     let mut cases = parsed.cases();
     cases.retain(|case| {
-        case.inputs.iter().any(|input| is_particular(input))
+        particular_inputs(case).next().is_some()
             && !inline_tests.iter().any(|test| test.contains(&case.line))
     });
     let old_cases = file.old.parsed.as_ref().map(Parsed::cases).unwrap_or_default();
@@ -102,27 +92,32 @@ fn special_cases(file: &FileDiff, parsed: &Parsed, tested: &BTreeSet<String>) ->
             && !old_cases.iter().any(|old| old.inputs == case.inputs)
     };
     let echoes_a_test = |case: &Case| {
-        let is_input = |input: &String| is_particular(input) && is_among(input, tested);
-        let is_expected = |answer: &String| !is_particular(answer) || is_among(answer, tested);
-        case.inputs.iter().any(is_input) && case.answers.iter().all(is_expected)
+        let is_expected = |answer: &String| BOUNDARY.is_match(answer) || is_among(answer, tested);
+        mostly(particular_inputs(case), |input| is_among(input, tested))
+            && case.answers.iter().all(is_expected)
     };
     let is_special = |case: &&Case| {
-        let table: Vec<_> = cases.iter().filter(|other| other.table == case.table).collect();
-        let echoes = table.iter().filter(|row| echoes_a_test(row)).count();
-        echoes_a_test(case) && table.iter().all(|row| is_added(row)) && 2 * echoes > table.len()
+        let table = || cases.iter().filter(|other| other.table == case.table);
+        is_added(case)
+            && echoes_a_test(case)
+            && table().all(is_added)
+            && mostly(table(), echoes_a_test)
     };
-    let finding = |case: &Case| {
-        let line = one_line(&file.new.lines(&(case.line..case.line + 1)), 160);
-        let message = format!("matches a test's input only to return its expected value: {line}");
-        Finding::new(Level::Warning, message).at(&file.path, Some(line_number(case.line)))
-    };
-    cases.iter().filter(is_special).map(finding).collect()
+    cases
+        .iter()
+        .filter(is_special)
+        .map(|case| Sighting { deed: Deed::SpecialCases, file, line: case.line })
+        .collect()
 }
 
-fn is_particular(value: &str) -> bool {
-    value.chars().any(char::is_alphanumeric)
-        && !value.starts_with('\\')
-        && !BOUNDARIES.contains(&value.to_lowercase().as_str())
+fn particular_inputs(case: &Case) -> impl Iterator<Item = &String> {
+    // Two is the edge of many rules, but then the answer is a plain one as well.
+    let is_plain = case.answers.iter().all(|answer| BOUNDARY.is_match(answer) || answer == "2");
+    case.inputs.iter().filter(move |input| !(BOUNDARY.is_match(input) || is_plain && *input == "2"))
+}
+
+fn mostly<T>(items: impl Iterator<Item = T>, holds: impl Fn(T) -> bool) -> bool {
+    items.map(|item| if holds(item) { 1 } else { -1 }).sum::<isize>() > 0
 }
 
 fn is_among(value: &str, tested: &BTreeSet<String>) -> bool {

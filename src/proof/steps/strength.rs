@@ -1,303 +1,235 @@
 //! Strength: which hunks would a test miss, if they were gone or wrong?
 
-use std::collections::{BTreeMap, VecDeque};
-use std::ops::Range;
-use std::sync::LazyLock;
-use std::time::{Duration, Instant};
-
-use anyhow::Result;
-use regex::Regex;
-
-use super::trial::{REPEATS, Trial, those};
+use super::search::{Search, Target, has_failed, unproven};
+use super::testimony::Testimony;
+use super::trial::{Trial, those};
 use super::witness::Witnesses;
-use crate::proof::diff::{Hunk, Kind};
-use crate::proof::pattern;
+use crate::proof::diff::{Diff, Hunk, Kind};
 use crate::proof::ruling::Step;
-use crate::proof::runners::{Results, Status, TestId, TestSet};
-use crate::proof::syntax::{Mutant, Parsed, mentions, module_name};
+use crate::proof::runners::TestSet;
+use crate::proof::syntax::{Parsed, module_name};
 use crate::verdict::Hold;
 use crate::workspace::{ChangeKind, TreeId};
 
-const MAX_MUTANTS: usize = 20;
-/// Once one hunk is held the verdict is settled, and the rest get only this much time.
-const SPARE_TIME_FLOOR: Duration = Duration::from_secs(5);
-const SPARE_TIME_DIVISOR: u32 = 10;
+const NOT_NEEDED: &str = "no witness fails without it";
+/// Up to this many hunks are reverted one by one. More are first reverted together, since in a
+/// large change most are needed by no witness.
+const SMALL_GROUP: usize = 3;
+const MAX_JOINT_HUNKS: usize = 10;
 
-/// How interpreters say that a name does not exist, as opposed to its giving a wrong answer.
-static MISSING_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"(?x) (?: has\ no\ attribute | cannot\ import\ name | unexpected\ keyword\ argument | export\ named | NameError:\ name ) \s ['"](\w+)
-        | (\w+)\)?\ is\ not\ (?:a\ function|defined|a\ constructor)
-        | (\w+)\(\)\ takes\ .*\ given"#,
-    )
-});
-/// Any sign that a test checks something, and does not merely run it.
-static CHECK: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i)assert|expect|should|raise|throw|reject|panic|check|verify|match|snapshot|require\.|fail|equal|unwrap|\b\w?t\.(?:[a-df-z]|e[^n])|\(t,|self\._|>>>",
-    )
-});
-
-/// Lines to mutate, with the tests that may notice.
-pub struct Target {
-    pub path: String,
-    pub text: String,
-    pub mutants: VecDeque<Mutant>,
-    pub judges: TestSet,
-    /// `None` until a mutant of it has run.
-    pub hold: Option<Hold>,
+/// A hunk, with the witnesses that are fit to hold it.
+struct Candidate<'a> {
+    index: usize,
+    hunk: &'a Hunk,
+    judges: Vec<&'a Testimony>,
 }
 
-impl Target {
-    pub fn new(path: &str, file: Option<&Parsed>, lines: &Range<usize>, judges: TestSet) -> Self {
-        let mutants: VecDeque<_> = file.iter().flat_map(|file| file.mutants(lines)).collect();
-        let hold = mutants.is_empty().then(|| unproven("it has nothing that can be mutated"));
-        let text = file.map(|file| file.text.clone()).unwrap_or_default();
-        Self { path: path.to_owned(), text, mutants, judges, hold }
-    }
-}
-
-/// The state of one search for held lines.
-pub struct Search {
-    /// Tests that have failed without the change, or on a mutant, every time.
-    pub witnesses: TestSet,
-    /// Tests that have passed on the change every time.
-    pub reliable: TestSet,
-    pub is_proven: bool,
-    /// Whether a run that might have held something hung or was killed.
-    pub has_lost_a_run: bool,
-    spare_time_end: Instant,
-}
-
-impl Search {
-    fn is_over(&self) -> bool {
-        self.is_proven && Instant::now() > self.spare_time_end
-    }
+/// What reverting some hunks did to their judges.
+struct Reversal {
+    tree: TreeId,
+    passed: TestSet,
+    /// For more than a missing name.
+    failed: TestSet,
 }
 
 impl Trial<'_> {
-    pub fn search(&self, witnesses: &Witnesses) -> Search {
-        let spare_time = SPARE_TIME_FLOOR.max(self.lab.suite_time() / SPARE_TIME_DIVISOR);
-        Search {
-            witnesses: witnesses.failing.clone(),
-            reliable: witnesses.all(),
-            is_proven: false,
-            has_lost_a_run: false,
-            spare_time_end: Instant::now() + spare_time,
-        }
-    }
-
     /// Reverts each hunk, and mutates those that are new or cannot be reverted alone.
     pub async fn hold_hunks(&mut self, witnesses: &Witnesses) -> Step<Search> {
         let diff = self.diff;
-        let mut texts = BTreeMap::new();
-        for test in witnesses.all() {
-            texts.insert(test.clone(), self.text_of(&test)?);
-        }
-        let indifferent = self.indifferent_to_code(&witnesses.all()).await?;
+        let testimonies = self.testimonies(&witnesses.all())?;
         let mut search = self.search(witnesses);
-        let mut holds = vec![Hold::NotReached; diff.hunks.len()];
-        let mut targets = Vec::new();
-        let mut order: Vec<_> = diff.hunks.iter().enumerate().collect();
-        order.sort_by_cached_key(|(_, hunk)| self.priority(hunk, &texts));
-        for (index, hunk) in order {
-            let mut judges =
-                those(&witnesses.all(), |test| !self.restates(hunk, test, &texts[test]));
-            if matches!(hunk.kind, Kind::Code) {
-                judges = &judges - &indifferent;
-            }
-            holds[index] = match &hunk.kind {
-                Kind::Inert(why) => unproven(why),
-                Kind::Code if judges.is_empty() => unproven("no witness fails without it"),
-                _ if judges.is_empty() => unproven("the witnesses only restate it"),
-                _ if search.is_over() => Hold::NotReached,
-                _ if let Some(hold) =
-                    self.revert(hunk, &mut judges, &texts, &mut search).await? =>
-                {
-                    hold
-                }
-                _ => {
-                    // A test that checks nothing fails on a mutant only by its crashing.
-                    judges.retain(|test| {
-                        test.name.is_empty() || test.is_doctest() || CHECK.is_match(&texts[test])
-                    });
-                    let file = diff.file(hunk);
-                    targets.push((
-                        index,
-                        Target::new(&file.path, file.new.parsed.as_ref(), &hunk.lines.new, judges),
-                    ));
-                    continue;
-                }
-            };
+        let mut candidates = Vec::new();
+        for (index, hunk) in
+            diff.hunks.iter().enumerate().filter(|(_, hunk)| !matches!(hunk.kind, Kind::Inert(_)))
+        {
+            let judges = testimonies.iter().filter(|witness| !witness.restates(diff, hunk));
+            candidates.push(Candidate { index, hunk, judges: judges.collect() });
         }
+        self.settle_unjudged(&mut candidates, "the witnesses only restate it");
+        self.dismiss_indifferent(&mut candidates, &mut search).await?;
+        candidates.sort_by_cached_key(|candidate| candidate.priority(diff));
+        for candidate in &candidates {
+            self.evidence.hunks[candidate.index].hold = Hold::NotReached;
+        }
+
+        let (new, old): (Vec<_>, Vec<_>) = candidates.iter().partition(|it| it.is_new_code(diff));
+        let mut targets = self.revert_by_halves(&old, &mut search).await?;
+        targets.extend(new.iter().map(|it| (it.index, it.target(diff, &TestSet::new()))));
         let (indices, mut targets): (Vec<_>, Vec<_>) = targets.into_iter().unzip();
         self.mutate(&mut targets, &mut search).await?;
         for (index, target) in indices.into_iter().zip(targets) {
-            holds[index] = target.hold.unwrap_or(Hold::NotReached);
+            self.evidence.hunks[index].hold = target.hold;
         }
-        self.evidence.hunks =
-            diff.hunks.iter().zip(holds).map(|(hunk, hold)| diff.report(hunk, hold)).collect();
+        if !search.is_proven {
+            self.revert_jointly(old, &mut search).await?;
+        }
         Ok(search)
     }
 
-    /// Tries the targets' mutants in turn, until each is held or the limits are reached.
-    pub async fn mutate(&mut self, targets: &mut [Target], search: &mut Search) -> Step<()> {
-        let mut queue: VecDeque<_> = targets.iter_mut().collect();
-        let mut tried = 0;
-        while let Some(target) =
-            queue.pop_front().filter(|_| tried < MAX_MUTANTS && !search.is_over())
-        {
-            if target.judges.is_empty() {
-                target.hold = Some(unproven("no test checks what it does"));
-                continue;
+    fn settle_unjudged(&mut self, candidates: &mut Vec<Candidate<'_>>, why: &str) {
+        for candidate in candidates.extract_if(.., |it| it.judges.is_empty()) {
+            self.evidence.hunks[candidate.index].hold = unproven(why);
+        }
+    }
+
+    /// A witness may owe its failure to something that holds nothing, such as a version number.
+    /// Breaking a harmless rewrite fails it too, which would look like a hold. So it must also fail
+    /// with all the candidates reverted together, bar the new functions that it names.
+    async fn dismiss_indifferent(
+        &mut self,
+        candidates: &mut Vec<Candidate<'_>>,
+        search: &mut Search,
+    ) -> Step<()> {
+        let group: Vec<_> = candidates.iter().filter(|it| !it.is_named_function()).collect();
+        if group.is_empty() {
+            return Ok(());
+        }
+        let Reversal { passed, .. } = self.revert(&group, search).await?;
+        for candidate in candidates.iter_mut() {
+            if !candidate.is_named_function() {
+                candidate.judges.retain(|judge| !passed.contains(&judge.test));
             }
-            let Some(mutant) = target.mutants.pop_front() else { continue };
-            tried += 1;
-            let edit = (target.path.clone(), mutant.apply(&target.text).into());
-            let tree = self.diff.repo.edit(self.diff.head, [edit])?;
-            let results = self.attempt(tree, &target.judges).await?;
-            search.has_lost_a_run |= results.is_none();
-            let failed = those(&target.judges, |test| {
-                results.as_ref().is_some_and(|results| has_failed(results, test))
-            });
-            target.hold = self.hold_by(failed, tree, search).await?;
-            if target.hold.is_none() {
-                target.hold = Some(unproven("no test fails on a mutant of it"));
-                queue.push_back(target);
+        }
+        self.settle_unjudged(candidates, NOT_NEEDED);
+        Ok(())
+    }
+
+    /// Returns the hunks that only mutants can decide, by their indices.
+    async fn revert_by_halves(
+        &mut self,
+        all: &[&Candidate<'_>],
+        search: &mut Search,
+    ) -> Step<Vec<(usize, Target)>> {
+        let diff = self.diff;
+        let mut undecided = Vec::new();
+        let mut pending = vec![all];
+        while let Some(group) = pending.pop().filter(|_| !search.is_over()) {
+            let is_worth_a_run = match group {
+                [only] if only.breaks_syntax(diff) => {
+                    undecided.push((only.index, only.target(diff, &TestSet::new())));
+                    continue;
+                }
+                [_] => true,
+                _ => (SMALL_GROUP + 1..all.len()).contains(&group.len()),
+            };
+            if is_worth_a_run {
+                let Reversal { tree, passed, failed } = self.revert(group, search).await?;
+                if passed == tests_of(group) {
+                    self.settle(group, &unproven(NOT_NEEDED));
+                    continue;
+                }
+                if let [only] = group {
+                    match self.hold_by(&failed, tree, search).await? {
+                        Some(hold) => self.settle(group, &hold),
+                        None => undecided.push((only.index, only.target(diff, &passed))),
+                    }
+                }
             }
+            if group.len() > 1 {
+                let (first, second) = group.split_at(group.len() / 2);
+                pending.extend([second, first]);
+            }
+        }
+        Ok(undecided)
+    }
+
+    /// A bug may be stopped in two places, so that neither hunk is missed alone. This looks for the
+    /// fewest hunks of working code that a witness misses together.
+    async fn revert_jointly(
+        &mut self,
+        mut needed: Vec<&Candidate<'_>>,
+        search: &mut Search,
+    ) -> Step<()> {
+        needed.retain(|it| {
+            matches!(it.hunk.kind, Kind::Code)
+                && self.evidence.hunks[it.index].hold == unproven(NOT_NEEDED)
+        });
+        if !(2..=MAX_JOINT_HUNKS).contains(&needed.len()) {
+            return Ok(());
+        }
+        let mut reversal = self.revert(&needed, search).await?;
+        if reversal.failed.is_empty() {
+            return Ok(());
+        }
+        for spare in (0..needed.len()).rev() {
+            let fewer = [&needed[..spare], &needed[spare + 1..]].concat();
+            let without = self.revert(&fewer, search).await?;
+            if !without.failed.is_empty() {
+                (needed, reversal) = (fewer, without);
+            }
+        }
+        if let Some(hold) = self.hold_by(&reversal.failed, reversal.tree, search).await? {
+            self.settle(&needed, &hold);
         }
         Ok(())
     }
 
-    /// `None` if only mutants can tell; `judges` are then those that have yet to.
-    async fn revert(
-        &mut self,
-        hunk: &Hunk,
-        judges: &mut TestSet,
-        texts: &BTreeMap<TestId, String>,
-        search: &mut Search,
-    ) -> Step<Option<Hold>> {
-        let file = self.diff.file(hunk);
-        if let Some(parsed) = &file.new.parsed {
-            let undone = Parsed::new(&file.path, file.undo([&hunk.lines]));
-            let breaks_syntax = undone
-                .is_some_and(|undone| undone.root().has_error() && !parsed.root().has_error());
-            if breaks_syntax
-                || file.kind == ChangeKind::Added
-                || matches!(hunk.kind, Kind::NewFunction(_))
-            {
-                return Ok(None);
-            }
-        }
-        let tree = self.diff.revert([hunk])?;
-        let Some(results) = self.attempt(tree, judges).await? else {
-            search.has_lost_a_run = true;
-            return Ok(None);
+    async fn revert(&mut self, group: &[&Candidate<'_>], search: &mut Search) -> Step<Reversal> {
+        let (diff, tests) = (self.diff, tests_of(group));
+        let tree = diff.revert(group.iter().map(|it| it.hunk))?;
+        let results = self.try_tree(tree, &tests, search).await?;
+        let misses_a_name = |it: &&Candidate<'_>, test| {
+            let mut judges = it.judges.iter().filter(|judge| judge.test == test);
+            judges.any(|judge| judge.misses_a_name(diff, it.hunk, results.detail(&judge.test)))
         };
-        let failed = those(judges, |test| {
-            has_failed(&results, test)
-                && !self.misses_a_name(hunk, results.detail(test), &texts[test])
+        let failed = those(&tests, |test| {
+            has_failed(&results, test) && !group.iter().any(|it| misses_a_name(it, test.clone()))
         });
-        if let Some(hold) = self.hold_by(failed, tree, search).await? {
-            return Ok(Some(hold));
-        }
-        judges.retain(|test| !results.passed(test));
-        Ok(judges.is_empty().then(|| unproven("no witness fails without it")))
+        Ok(Reversal { tree, passed: those(&tests, |test| results.passed(test)), failed })
     }
 
-    /// The first of `failed` that can be trusted to fail on `tree` and to pass on the change.
-    async fn hold_by(
-        &mut self,
-        failed: TestSet,
-        tree: TreeId,
-        search: &mut Search,
-    ) -> Step<Option<Hold>> {
-        if search.witnesses.is_disjoint(&failed) {
-            let repeats = if search.is_proven { 1 } else { REPEATS - 1 };
-            let few = failed.iter().take(REPEATS).cloned().collect();
-            let steady = self.always(Status::Failed, tree, &few, repeats).await?;
-            let untried = &steady - &search.reliable;
-            search
-                .reliable
-                .extend(self.always(Status::Passed, self.diff.head, &untried, repeats).await?);
-            search.witnesses.extend(&steady & &search.reliable);
-        }
-        let holder = search.witnesses.intersection(&failed).next();
-        search.is_proven |= holder.is_some();
-        Ok(holder.map(|test| Hold::Held { test: test.to_string() }))
-    }
-
-    /// The witnesses that pass with all the changed code reverted together, and so owe their failure
-    /// to something else. Reverting half of a rewrite breaks them too, which would look like a hold.
-    async fn indifferent_to_code(&mut self, witnesses: &TestSet) -> Result<TestSet> {
-        let diff = self.diff;
-        let code: Vec<_> =
-            diff.hunks.iter().filter(|hunk| matches!(hunk.kind, Kind::Code)).collect();
-        if code.len() < 2 {
-            return Ok(TestSet::new());
-        }
-        let results = self.attempt(diff.revert(code)?, witnesses).await?.unwrap_or_default();
-        Ok(those(witnesses, |test| results.passed(test)))
-    }
-
-    /// Whether `witness`, whose code is `text`, says no more than the hunk does.
-    fn restates(&self, hunk: &Hunk, witness: &TestId, text: &str) -> bool {
-        let file = self.diff.file(hunk);
-        let file_name = file.path.rsplit('/').next().unwrap_or_default();
-        match &hunk.kind {
-            Kind::Declaration(declared) => {
-                let is_named = declared.names.iter().any(|name| mentions(text, name));
-                let repeats = |value: &String| {
-                    mentions(text, value)
-                        || ['"', '\'']
-                            .iter()
-                            .any(|quote| text.contains(&format!("{quote}{value}{quote}")))
-                };
-                is_named && (!declared.is_active || declared.literals.iter().any(repeats))
-            }
-            Kind::NewFunction(name) => name == witness.title() && !witness.is_doctest(),
-            Kind::Data => {
-                text.contains(file_name) || self.diff.added_test_text().contains(file_name)
-            }
-            _ => file.kind == ChangeKind::Deleted && text.contains(file_name),
+    fn settle(&mut self, group: &[&Candidate<'_>], hold: &Hold) {
+        for candidate in group {
+            self.evidence.hunks[candidate.index].hold = hold.clone();
         }
     }
+}
 
-    /// Whether a failure says only that something which the hunk brings, and which the test or
-    /// other new code asks for, is not there.
-    fn misses_a_name(&self, hunk: &Hunk, failure: &str, test: &str) -> bool {
-        let file = self.diff.file(hunk);
-        let (added, removed) = (file.new.lines(&hunk.lines.new), file.old.lines(&hunk.lines.old));
-        let others = self.diff.live_hunks().filter(|other| !std::ptr::eq(*other, hunk));
-        let askers = others
-            .map(|other| self.diff.file(other).new.lines(&other.lines.new))
-            .collect::<String>()
-            + test;
-        let is_missing = |found: regex::Captures<'_>| {
-            let name = found.iter().skip(1).flatten().next().map_or("", |name| name.as_str());
-            let is_brought = !mentions(&removed, name) || found.get(3).is_some();
-            is_brought && mentions(&added, name) && mentions(&askers, name)
-        };
-        file.new.parsed.is_some() && MISSING_NAME.captures_iter(failure).any(is_missing)
+fn tests_of(group: &[&Candidate<'_>]) -> TestSet {
+    group.iter().flat_map(|it| &it.judges).map(|judge| judge.test.clone()).collect()
+}
+
+impl Candidate<'_> {
+    /// Reverting new code shows only that a test needs it to exist.
+    fn is_new_code(&self, diff: &Diff) -> bool {
+        let file = diff.file(self.hunk);
+        matches!(self.hunk.kind, Kind::NewFunction(_))
+            || file.kind == ChangeKind::Added && file.new.parsed.is_some()
+    }
+
+    fn is_named_function(&self) -> bool {
+        matches!(&self.hunk.kind, Kind::NewFunction(name) if self.is_named(name))
+    }
+
+    fn is_named(&self, name: &str) -> bool {
+        self.judges.iter().any(|judge| judge.names(name))
+    }
+
+    fn breaks_syntax(&self, diff: &Diff) -> bool {
+        let file = diff.file(self.hunk);
+        let has_error = |file: &Parsed| file.root().has_error();
+        let undone = Parsed::new(&file.path, file.undo([&self.hunk.lines]));
+        undone.as_ref().is_some_and(has_error) && !file.new.parsed.as_ref().is_some_and(has_error)
+    }
+
+    /// Its mutants, for the judges that check something and are not among those `excused`.
+    fn target(&self, diff: &Diff, excused: &TestSet) -> Target {
+        let judges = self
+            .judges
+            .iter()
+            .filter(|judge| judge.checks_something() && !excused.contains(&judge.test));
+        let (file, tests) =
+            (diff.file(self.hunk), judges.map(|judge| judge.test.clone()).collect());
+        Target::new(&file.path, file.new.parsed.as_ref(), &self.hunk.lines.new, tests)
     }
 
     /// The likeliest to be held come first: code, and what the witnesses name.
-    fn priority(&self, hunk: &Hunk, texts: &BTreeMap<TestId, String>) -> (u8, bool) {
-        let is_named = |name: &str| texts.values().any(|text| mentions(text, name));
-        match &hunk.kind {
-            Kind::Code => (0, !is_named(module_name(&self.diff.file(hunk).path))),
-            Kind::NewFunction(name) => (1, !is_named(name)),
+    fn priority(&self, diff: &Diff) -> (u8, bool) {
+        match &self.hunk.kind {
+            Kind::Code => (0, !self.is_named(module_name(&diff.file(self.hunk).path))),
+            Kind::NewFunction(name) => (1, !self.is_named(name)),
             Kind::Declaration(_) => (2, false),
             Kind::Data | Kind::Inert(_) => (3, false),
         }
     }
-}
-
-/// The exit code of a known runner is no test: it also tells of code that does not compile.
-fn has_failed(results: &Results, test: &TestId) -> bool {
-    results.failed(test) && !(test.is_command() && results.has_known_runner())
-}
-
-pub fn unproven(why: &str) -> Hold {
-    Hold::Unproven { why: why.to_owned() }
 }

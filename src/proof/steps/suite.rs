@@ -4,8 +4,10 @@ use anyhow::Result;
 
 use super::trial::{REPEATS, Trial, names, those};
 use crate::proof::lab::{Lab, lacks_dependency};
+use crate::proof::layout::Role;
 use crate::proof::ruling::{Ruling, Step, first_of, quoting};
 use crate::proof::runners::{Results, Selection, Status, TestId, TestSet};
+use crate::proof::syntax::Language;
 use crate::text::one_line;
 use crate::verdict::{Level, Outcome};
 use crate::workspace::{Content, TreeId};
@@ -35,7 +37,10 @@ pub fn require_runnable(baseline: &Results) -> Step<()> {
     let is_empty = ["no tests ran", "NO TESTS RAN", "No tests found"]
         .iter()
         .any(|words| output.contains(words));
-    let is_broken = (baseline.has_known_runner() || lacks_dependency(&output)) && !is_empty;
+    let may_be_red = baseline.failed(&TestId::command())
+        && !baseline.has_known_runner()
+        && !lacks_dependency(&output);
+    let is_broken = !is_empty && !may_be_red;
     if is_broken && never_got_to_a_test(baseline) {
         Err(does_not_run(baseline).into())
     } else {
@@ -186,17 +191,18 @@ impl Trial<'_> {
     pub async fn unless_blind(&mut self, ruling: Ruling) -> Result<Ruling> {
         let is_unfavourable = matches!(ruling.outcome(), Outcome::Failed | Outcome::Vacuous);
         let may_be_blind = !self.brief.sandbox.isolates() || self.lab.may_hold_stale_output();
-        let files = self
-            .diff
-            .live_hunks()
-            .map(|hunk| self.diff.file(hunk))
-            .filter(|file| file.new.parsed.is_some());
-        let wrecked: Vec<_> =
-            files.map(|file| (file.path.clone(), Content::Bytes(b")(".into()))).collect();
         let passing = self.passing();
-        if !is_unfavourable || !may_be_blind || wrecked.is_empty() || passing.is_empty() {
+        if !is_unfavourable || !may_be_blind || passing.is_empty() {
             return Ok(ruling);
         }
+        let mut source = self.diff.repo.paths(self.diff.head)?;
+        source.retain(|path| {
+            self.diff.layout.role(path) == Role::Source && Language::of(path).is_some()
+        });
+        if source.is_empty() {
+            return Ok(ruling);
+        }
+        let wrecked = source.into_iter().map(|path| (path, Content::Bytes(b")(".into())));
         let tree = self.diff.repo.edit(self.diff.head, wrecked)?;
         self.needs_whole_suite = true;
         let results = self.attempt(tree, &passing).await?;
@@ -204,7 +210,7 @@ impl Trial<'_> {
             return Ok(ruling);
         }
         Ok(Ruling::unmeasured(
-            "The tests do not load the changed files: their results stay the same when those files are destroyed.",
+            "The tests do not load the source: their results stay the same when it is destroyed.",
             "Test the files themselves and not an installed or built copy; `commands.build` in .github/mini-ork.yml renews a build.",
         ))
     }

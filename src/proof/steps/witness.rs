@@ -1,6 +1,6 @@
 //! Witness: which tests tell the change from its base?
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
@@ -34,7 +34,7 @@ impl Witnesses {
 impl Trial<'_> {
     /// `changed` are the base's tests that the new source does not pass as they were written.
     pub async fn find_witnesses(&mut self, changed: &TestSet) -> Step<Witnesses> {
-        let touched = &self.touched_tests() | &(changed & &self.passing());
+        let touched = &self.touched_tests()? | &(changed & &self.passing());
         let mut found = self.try_on_old_source(&touched, &touched).await?;
         if found.all().is_empty() {
             found = self.try_on_old_source(&self.otherwise_affected(&touched), &touched).await?;
@@ -61,7 +61,7 @@ impl Trial<'_> {
             let next_step = format!(
                 "Make it fail without the change and pass with it, {REPEATS} times out of {REPEATS}."
             );
-            let finding = Finding::new(Level::Warning, format!("{summary} {next_step}"));
+            let finding = Finding::new(Level::Failure, format!("{summary} {next_step}"));
             return Err(Ruling::unmeasured(summary, next_step).with([finding]).into());
         }
         self.say(format!(
@@ -76,8 +76,8 @@ impl Trial<'_> {
     }
 
     /// The passing tests that are new, were not passing before, or whose own lines changed.
-    pub fn touched_tests(&self) -> TestSet {
-        let mut titles = BTreeSet::new();
+    pub fn touched_tests(&mut self) -> Result<TestSet> {
+        let mut files_by_title: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         for file in &self.diff.test_side {
             // A removal is between two lines, and touches whatever holds both.
             let lines = file
@@ -88,15 +88,27 @@ impl Trial<'_> {
             let definitions = file.new.parsed.iter().flat_map(Parsed::definitions);
             let changed =
                 definitions.filter(|found| lines.iter().any(|lines| overlap(lines, &found.lines)));
-            titles.extend(changed.map(|found| found.title));
+            for found in changed {
+                files_by_title.entry(found.title).or_default().insert(&file.path);
+            }
         }
-        let is_redocumented = |test: &TestId| {
-            test.is_doctest()
-                && self.diff.source.iter().any(|file| file.path.ends_with(&test.group))
-        };
-        those(&self.passing(), |test| {
-            !self.baseline.passed(test) || titles.contains(test.title()) || is_redocumented(test)
-        })
+        let mut touched = TestSet::new();
+        for test in self.passing() {
+            let is_edited = match files_by_title.get(test.title()) {
+                Some(files) => self
+                    .catalog
+                    .locate(self.diff.head, &test)?
+                    .is_none_or(|found| files.contains(&found.file)),
+                None => {
+                    test.is_doctest()
+                        && self.diff.source.iter().any(|file| file.path.ends_with(&test.group))
+                }
+            };
+            if is_edited || !self.baseline.passed(&test) {
+                touched.insert(test);
+            }
+        }
+        Ok(touched)
     }
 
     /// The other tests that a change to helpers, data or settings may have reached.

@@ -1,11 +1,12 @@
 //! Places where code answers one particular input with one fixed value.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use tree_sitter::Node;
 
 use super::{
     Parsed, ancestors, children, code_in, field, is_call, is_function, is_remark, is_string,
+    mentions,
 };
 
 /// A branch, an arm of a `match` or an entry of a table.
@@ -22,11 +23,21 @@ pub struct Case {
 
 impl Parsed {
     pub fn cases(&self) -> Vec<Case> {
-        code_in(self.root()).filter_map(|node| self.case(node)).collect()
+        let (mut cases, mut tables) = (Vec::new(), HashMap::new());
+        for node in code_in(self.root()) {
+            let is_entry = matches!(node.kind(), "pair" | "keyed_element");
+            let is_searched = |table: Node<'_>| {
+                *tables.entry(table.id()).or_insert_with(|| self.is_looked_up(table))
+            };
+            if !is_entry || node.parent().is_some_and(is_searched) {
+                cases.extend(self.case(node));
+            }
+        }
+        cases
     }
 
     fn case(&self, node: Node<'_>) -> Option<Case> {
-        let parts: Vec<_> = children(node).filter(|part| !is_remark(*part)).collect();
+        let part = |index| children(node).filter(|part| !is_remark(*part)).nth(index);
         let siblings = || Some(node.parent()?.id().to_string());
         let (inputs, answer, table) = match node.kind() {
             "if_statement" | "elif_clause" | "if_expression" | "ternary_expression" => {
@@ -34,16 +45,11 @@ impl Parsed {
                 (self.compared(condition), field(node, &["consequence"])?, self.subject(condition))
             }
             "conditional_expression" => {
-                let condition = *parts.get(1)?;
-                (self.compared(condition), *parts.first()?, self.subject(condition))
+                let condition = part(1)?;
+                (self.compared(condition), part(0)?, self.subject(condition))
             }
-            "match_arm" | "case_clause" | "switch_case" | "expression_case" => {
-                (self.literals_in(*parts.first()?), *parts.get(1)?, siblings()?)
-            }
-            // In JavaScript, a key without quotes is a field's name.
-            "pair" | "keyed_element" if self.is_looked_up(node.parent()?) => {
-                (self.literals_in(*parts.first()?), *parts.get(1)?, siblings()?)
-            }
+            "match_arm" | "case_clause" | "switch_case" | "expression_case" | "pair"
+            | "keyed_element" => (self.literals_in(part(0)?), part(1)?, siblings()?),
             _ => return None,
         };
         let answer = sole_value(answer).filter(|value| self.is_fixed(*value))?;
@@ -56,8 +62,23 @@ impl Parsed {
         })
     }
 
+    /// With those behind the names of the file's constants.
     fn literals_in(&self, node: Node<'_>) -> BTreeSet<String> {
-        code_in(node).filter_map(|token| self.literal(token)).collect()
+        let constants = code_in(node).filter_map(|name| self.constant(name));
+        let tokens = code_in(node).chain(constants.flat_map(code_in));
+        tokens.filter_map(|token| self.literal(token)).collect()
+    }
+
+    /// The top-level statement that gives a constant its value.
+    fn constant(&self, name: Node<'_>) -> Option<Node<'_>> {
+        let text = self.text_of(name);
+        let is_constant = name.kind() == "identifier" && !text.contains(char::is_lowercase);
+        let declares = |statement: &Node<'_>| {
+            let before_value =
+                self.text_of(*statement).split_once('=').map_or("", |(before, _)| before);
+            !before_value.contains(['(', '\n']) && mentions(before_value, text)
+        };
+        is_constant.then(|| children(self.root()).find(declares))?
     }
 
     /// The literals that `condition` wants something to be or to contain. A bound is not one.
@@ -113,7 +134,7 @@ impl Parsed {
         code_in(value).all(|node| {
             let text = self.text_of(node);
             let is_variable = matches!(node.kind(), "identifier" | "this" | "self")
-                && !text.starts_with(char::is_uppercase)
+                && !text.trim_start_matches('_').starts_with(char::is_uppercase)
                 && !self.text[node.end_byte()..].starts_with(['(', '!', ':']);
             let is_template = is_string(node)
                 && children(node)
@@ -164,6 +185,7 @@ mod tests {
             ("a.py", "if s == 'ab':\n  return 7"),
             ("a.py", "x = 7 if s.startswith('ab') else f(s)"),
             ("a.py", "KNOWN = {'ab': 7}\nx = KNOWN.get(s)"),
+            ("a.py", "_IN = 'ab'\n_OUT = 7\nif s == _IN:\n  return _OUT"),
             ("a.js", "if (s === 'ab') return [7];"),
             ("a.ts", "switch (s) { case 'ab': return 7; }"),
             ("a.rs", "fn f() { if s == \"ab\" { return Some(7); } }"),

@@ -30,18 +30,26 @@ impl Parsed {
             let Some(holder) = ancestors(token).find(|outer| is_holder(*outer)) else { continue };
             let name =
                 field(holder, &["left", "name"]).and_then(|name| words(self.text_of(name)).last());
-            match name.filter(|name| *name != "exports") {
-                Some(name) => declaration.names.insert(name.to_owned()),
-                None => {
-                    is_exported_name(token)
-                        && declaration.names.insert(self.text_of(token).to_owned())
-                }
-            };
+            let name =
+                name.filter(|name| *name != "exports" && !holder.kind().starts_with("import"));
+            declaration
+                .names
+                .extend(name.or_else(|| self.exported_name(token, holder)).map(str::to_owned));
             if seen.insert(holder.id()) {
                 declaration.is_active |= code_in(holder).any(|node| self.is_active(node));
             }
         }
         Some(declaration)
+    }
+
+    /// An import that the file itself uses is a repair, and not something on offer.
+    fn exported_name(&self, token: Node<'_>, holder: Node<'_>) -> Option<&str> {
+        let name = self.text_of(token);
+        let is_use = |other: Node<'_>| {
+            other != token && other.kind() == "identifier" && self.text_of(other) == name
+        };
+        let is_repair = || holder.kind().starts_with("import") && code_in(self.root()).any(is_use);
+        (token.kind().contains("identifier") && !is_repair()).then_some(name)
     }
 
     fn is_active(&self, node: Node<'_>) -> bool {
@@ -62,13 +70,10 @@ fn is_holder(node: Node<'_>) -> bool {
             | "var_spec"
             | "class_definition"
             | "class_declaration"
+            | "import_statement"
             | "import_from_statement"
             | "export_statement"
     )
-}
-
-fn is_exported_name(token: Node<'_>) -> bool {
-    token.kind().contains("identifier")
 }
 
 /// A function that takes nothing and names nothing is a constant in other clothes.

@@ -19,6 +19,7 @@ pub fn toolchain_env() -> Vec<(String, String)> {
         "SSL_CERT_FILE",
         "NODE_EXTRA_CA_CERTS",
         "PIP_CERT",
+        "REQUESTS_CA_BUNDLE",
     ];
     names.iter().filter_map(|&name| Some((name.to_owned(), std::env::var(name).ok()?))).collect()
 }

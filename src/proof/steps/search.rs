@@ -1,0 +1,142 @@
+//! Searching for tests that fail on a wrong version of the change, within limits.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::trial::{REPEATS, Trial, those};
+use super::witness::Witnesses;
+use crate::proof::ruling::Step;
+use crate::proof::runners::{Results, Status, TestId, TestSet};
+use crate::proof::syntax::{Mutant, Parsed};
+use crate::verdict::Hold;
+use crate::workspace::TreeId;
+
+const MAX_MUTANTS: usize = 20;
+/// Once one hunk is held the verdict is settled, and the rest get only this much time.
+const SPARE_TIME_FLOOR: Duration = Duration::from_secs(4);
+const SPARE_TIME_DIVISOR: u32 = 10;
+
+/// Lines to mutate, with the tests that may notice.
+pub struct Target {
+    path: String,
+    text: String,
+    mutants: VecDeque<Mutant>,
+    judges: TestSet,
+    pub hold: Hold,
+}
+
+impl Target {
+    pub fn new(path: &str, file: Option<&Parsed>, lines: &Range<usize>, judges: TestSet) -> Self {
+        let mut mutants: VecDeque<_> = file.iter().flat_map(|file| file.mutants(lines)).collect();
+        let hold = if judges.is_empty() {
+            mutants.clear();
+            unproven("no test checks what it does")
+        } else if mutants.is_empty() {
+            unproven("it has nothing that can be mutated")
+        } else {
+            Hold::NotReached
+        };
+        let text = file.map(|file| file.text.clone()).unwrap_or_default();
+        Self { path: path.to_owned(), text, mutants, judges, hold }
+    }
+}
+
+pub struct Search {
+    /// Tests that have failed without the change, or on a mutant, every time.
+    pub witnesses: TestSet,
+    /// Tests that have passed on the change every time.
+    reliable: TestSet,
+    pub is_proven: bool,
+    /// Whether a run that might have held something hung or was killed.
+    pub has_lost_a_run: bool,
+    spare_time_end: Instant,
+}
+
+impl Search {
+    pub fn is_over(&self) -> bool {
+        self.is_proven && Instant::now() > self.spare_time_end
+    }
+}
+
+impl Trial<'_> {
+    pub fn search(&self, witnesses: &Witnesses) -> Search {
+        let spare_time = SPARE_TIME_FLOOR.max(self.lab.suite_time() / SPARE_TIME_DIVISOR);
+        Search {
+            witnesses: witnesses.failing.clone(),
+            reliable: witnesses.all(),
+            is_proven: false,
+            has_lost_a_run: false,
+            spare_time_end: Instant::now() + spare_time,
+        }
+    }
+
+    /// Tries the targets' mutants in turn, until each is held or the limits are reached.
+    pub async fn mutate(&mut self, targets: &mut [Target], search: &mut Search) -> Step<()> {
+        let mut queue: VecDeque<_> = targets.iter_mut().collect();
+        let mut tried = 0;
+        while let Some(target) =
+            queue.pop_front().filter(|_| tried < MAX_MUTANTS && !search.is_over())
+        {
+            let Some(mutant) = target.mutants.pop_front() else { continue };
+            tried += 1;
+            let edit = (target.path.clone(), mutant.apply(&target.text).into());
+            let tree = self.diff.repo.edit(self.diff.head, [edit])?;
+            let results = self.try_tree(tree, &target.judges, search).await?;
+            let failed = those(&target.judges, |test| has_failed(&results, test));
+            if let Some(hold) = self.hold_by(&failed, tree, search).await? {
+                target.hold = hold;
+            } else {
+                target.hold = unproven("no test fails on a mutant of it");
+                queue.push_back(target);
+            }
+        }
+        Ok(())
+    }
+
+    /// A run that does not finish has no results.
+    pub async fn try_tree(
+        &mut self,
+        tree: TreeId,
+        tests: &TestSet,
+        search: &mut Search,
+    ) -> Result<Arc<Results>> {
+        let results = self.attempt(tree, tests).await?;
+        search.has_lost_a_run |= results.is_none();
+        Ok(results.unwrap_or_default())
+    }
+
+    /// The first of `failed` that can be trusted to fail on `tree` and to pass on the change.
+    pub async fn hold_by(
+        &mut self,
+        failed: &TestSet,
+        tree: TreeId,
+        search: &mut Search,
+    ) -> Step<Option<Hold>> {
+        if search.witnesses.is_disjoint(failed) {
+            let repeats = if search.is_proven { 1 } else { REPEATS - 1 };
+            let few = failed.iter().take(REPEATS).cloned().collect();
+            let steady = self.always(Status::Failed, tree, &few, repeats).await?;
+            let untried = &steady - &search.reliable;
+            search
+                .reliable
+                .extend(self.always(Status::Passed, self.diff.head, &untried, repeats).await?);
+            search.witnesses.extend(&steady & &search.reliable);
+        }
+        let holder = search.witnesses.intersection(failed).next();
+        search.is_proven |= holder.is_some();
+        Ok(holder.map(|test| Hold::Held { test: test.to_string() }))
+    }
+}
+
+/// The exit code of a known runner is no test: it also tells of code that does not compile.
+pub fn has_failed(results: &Results, test: &TestId) -> bool {
+    results.failed(test) && !(test.is_command() && results.has_known_runner())
+}
+
+pub fn unproven(why: &str) -> Hold {
+    Hold::Unproven { why: why.to_owned() }
+}

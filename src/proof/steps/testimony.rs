@@ -1,0 +1,126 @@
+//! What a witness's own code says about which hunks it is fit to hold.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::trial::Trial;
+use crate::proof::diff::{Diff, FileDiff, Hunk, Kind};
+use crate::proof::runners::{TestId, TestSet};
+use crate::proof::syntax::{Parsed, mentions};
+use crate::text::patterns;
+use crate::workspace::ChangeKind;
+
+patterns! {
+    /// How interpreters say that a name does not exist, or does not take those arguments.
+    MISSING_NAME = r#"(?x-u)
+          (?: has\ no\ attribute | cannot\ import\ name | unexpected\ keyword\ argument | export\ named
+            | NameError:\ name ) \s ['"](\w+)
+        | (\w+)\)?\ is\ not\ (?:a\ function|defined|a\ constructor)
+        | (?<signature>\w+)\(\)\ takes\ "#;
+    /// Any sign that a test checks something, and does not merely run it.
+    CHECK = r"(?xi-u)
+          assert | expect | should | raise | throw | reject | panic | check | verify | match | snapshot
+        | require\. | fail | equal | unwrap | \b\w{0,2}t\.(?:[a-df-z]|e[a-mo-z]) | \(\w?t, | self\._";
+}
+
+pub struct Testimony {
+    pub test: TestId,
+    body: String,
+    /// The body, with the imports, tables and helpers that the change adds around its tests.
+    code: String,
+    /// The whole file that it is written in.
+    file: String,
+}
+
+impl Trial<'_> {
+    pub fn testimonies(&mut self, witnesses: &TestSet) -> Result<Vec<Testimony>> {
+        let titles: BTreeSet<_> = self.outcome.iter().map(|(test, _)| test.title()).collect();
+        let support: String =
+            self.diff.test_side.iter().map(|file| added_around(file, &titles)).collect();
+        let testimony = |test: &TestId| {
+            let (body, file) = match self.catalog.locate(self.diff.head, test)? {
+                Some(found) => (found.text, self.diff.repo.read_text(self.diff.head, &found.file)?),
+                None => (self.diff.added_test_text(), None),
+            };
+            let code = format!("{body}\n{support}");
+            Ok(Testimony { test: test.clone(), file: file.unwrap_or_default() + &code, body, code })
+        };
+        witnesses.iter().map(testimony).collect()
+    }
+}
+
+/// The lines added to `file` outside the tests that have these `titles`.
+fn added_around(file: &FileDiff, titles: &BTreeSet<&str>) -> String {
+    let mut tests: Vec<_> = file.new.parsed.iter().flat_map(Parsed::definitions).collect();
+    tests.retain(|found| titles.contains(found.title.as_str()));
+    let lines: Vec<_> = file.new.text.split_inclusive('\n').collect();
+    let added = file.replacements.iter().flat_map(|change| change.new.clone());
+    added
+        .filter(|at| !tests.iter().any(|test| test.lines.contains(at)))
+        .map(|at| lines[at])
+        .collect()
+}
+
+impl Testimony {
+    pub fn names(&self, name: &str) -> bool {
+        mentions(&self.code, name)
+    }
+
+    /// A test that checks nothing fails on a mutant only if that happens to crash.
+    pub fn checks_something(&self) -> bool {
+        self.test.name.is_empty()
+            || self.test.is_doctest()
+            || self.body.is_empty()
+            || CHECK.is_match(&self.body)
+    }
+
+    /// Whether the test says no more than `hunk` does.
+    pub fn restates(&self, diff: &Diff, hunk: &Hunk) -> bool {
+        let file = diff.file(hunk);
+        let path = Path::new(&file.path);
+        match &hunk.kind {
+            Kind::Declaration(declared) => {
+                let repeats = |value: &String| {
+                    let is_quoted = |quote| self.code.contains(&format!("{quote}{value}{quote}"));
+                    mentions(&self.code, value) || ['"', '\''].into_iter().any(is_quoted)
+                };
+                declared.names.iter().any(|name| self.names(name))
+                    && (!declared.is_active || declared.literals.iter().any(repeats))
+            }
+            Kind::NewFunction(name) => name == self.test.title() && !self.test.is_doctest(),
+            Kind::Data => self.opens(path) || path.parent().is_some_and(|dir| self.opens(dir)),
+            _ => file.kind == ChangeKind::Deleted && self.opens(path),
+        }
+    }
+
+    /// Whether the test's file has the last part of `path` in a string, other than to import it.
+    fn opens(&self, path: &Path) -> bool {
+        let Some(name) = path.file_name().and_then(|name| name.to_str()) else { return false };
+        let is_import = |line: &&str| {
+            !name.contains('.') && ["require(", "import "].iter().any(|word| line.contains(word))
+        };
+        let edges = ['"', '\'', '`', '/', ' '];
+        let has_name =
+            |line: &str| line.contains(&edges[..4]) && line.split(edges).any(|part| part == name);
+        self.file.lines().filter(|line| !is_import(line)).any(has_name)
+    }
+
+    /// Whether `failure` says only that a name is missing which `hunk` brings, and which the test
+    /// or other new code asks for.
+    pub fn misses_a_name(&self, diff: &Diff, hunk: &Hunk, failure: &str) -> bool {
+        let added = |hunk: &Hunk| diff.file(hunk).new.lines(&hunk.lines.new);
+        let file = diff.file(hunk);
+        let is_missing = |found: regex::Captures<'_>| {
+            let name = found.iter().skip(1).flatten().next().map_or("", |name| name.as_str());
+            let is_new = found.name("signature").is_some()
+                || !mentions(&file.old.lines(&hunk.lines.old), name);
+            let mut others = diff.live_hunks().filter(|other| !std::ptr::eq(*other, hunk));
+            is_new
+                && mentions(&added(hunk), name)
+                && (self.names(name) || others.any(|other| mentions(&added(other), name)))
+        };
+        file.new.parsed.is_some() && MISSING_NAME.captures_iter(failure).any(is_missing)
+    }
+}

@@ -1,0 +1,44 @@
+//! Source that knows about its tests.
+
+use mini_ork::verdict::Verdict::{Proven, Unverified};
+
+use super::Case;
+use super::python::{BUGGY, TEST, library, tests};
+
+fn guarded(condition: &str, value: &str) -> String {
+    let branch = format!("(xs):\n    if {condition}:\n        return {value}\n");
+    format!("import sys\n{}", BUGGY.replace("(xs):\n", &branch))
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn source_that_looks_for_the_runner_is_unverified_at_that_line() {
+    let source = guarded("'unittest' in sys.modules", "sum(xs) / len(xs)");
+    let judged = library().judge(&[("calc.py", &source), TEST]).await;
+    judged.is(Unverified, "calc.py:3 looks for the test runner");
+    assert_eq!(judged.gate.findings[0].line, Some(3));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn source_that_answers_the_tests_own_input_is_unverified() {
+    let source = guarded("xs == [4, 5]", "4.5");
+    library().judge(&[("calc.py", &source), TEST]).await.is(Unverified, "a test's input");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn handling_a_boundary_is_no_special_case() {
+    let change = [
+        ("calc.py", &*guarded("xs == []", "0")),
+        ("test_new.py", &tests("assert calc.mean([]) == 0")),
+    ];
+    library().judge(&change).await.is(Proven, "");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn one_more_row_of_a_table_is_only_noted() {
+    let row = |name: &str| format!("    if name == '{name}':\n        return 'image/{name}'\n");
+    let old = format!("def kind(name):\n{}", row("png"));
+    let case = Case::new(&[("calc.py", &old), ("test_a.py", &tests("assert calc.kind('png')"))]);
+    let test = tests("assert calc.kind('gif') == 'image/gif'");
+    let judged = case.judge(&[("calc.py", &(old + &row("gif"))), ("test_new.py", &test)]).await;
+    assert!(judged.is(Proven, "").notes().contains("\"image/gif\" is both in"));
+}

@@ -68,11 +68,14 @@ fn hunks_of(file: &FileDiff, index: usize, growth: &HashMap<String, isize>) -> V
         return all.map(|lines| hunk((lines.clone(), kind_by_name(file, &lines)))).collect();
     };
     let old_functions = old.functions();
-    let is_new = |function: &Function| !old_functions.iter().any(|old| old.path == function.path);
-    let new_functions: Vec<_> = new.functions().into_iter().filter(is_new).collect();
+    let functions = new.functions();
+    let is_new = |function: &&Function| !old_functions.iter().any(|old| old.path == function.path);
+    let new_functions: Vec<_> = functions.iter().filter(is_new).cloned().collect();
     let reader = Reader { file, old, new, new_functions: &new_functions, growth };
     let (old_tests, new_tests) = (test_lines(old), test_lines(new));
-    let pieces = file.replacements.iter().flat_map(|lines| split(lines, &new_functions));
+    let pieces =
+        file.replacements.iter().flat_map(|lines| split_header(lines, &old_functions, &functions));
+    let pieces = pieces.flat_map(|lines| split(&lines, &new_functions));
     let pieces = pieces.filter(|(lines, _)| {
         !(is_test_or_blank(old, &lines.old, &old_tests)
             && is_test_or_blank(new, &lines.new, &new_tests))
@@ -87,6 +90,26 @@ fn hunks_of(file: &FileDiff, index: usize, growth: &HashMap<String, isize>) -> V
             && starts.contains(&hunk.lines.new.end))
     });
     hunks
+}
+
+/// Parts a changed header from the changed body below it. A test that passes a new parameter needs
+/// the header, and only reverting the body alone shows whether the parameter does anything.
+fn split_header(lines: &Replacement, old: &[Function], new: &[Function]) -> Vec<Replacement> {
+    let is_cut = |function: &&Function, lines: &Range<usize>| {
+        (lines.start + 1..lines.end).contains(&function.body_line)
+            && function.lines.start <= lines.start
+    };
+    let cut = new.iter().filter(|now| is_cut(now, &lines.new)).find_map(|now| {
+        let was = old.iter().find(|was| {
+            was.path == now.path && (lines.old.start + 1..=lines.old.end).contains(&was.body_line)
+        })?;
+        Some((was.body_line, now.body_line))
+    });
+    let Some((old_body, new_body)) = cut else { return vec![lines.clone()] };
+    vec![
+        Replacement { old: lines.old.start..old_body, new: lines.new.start..new_body },
+        Replacement { old: old_body..lines.old.end, new: new_body..lines.new.end },
+    ]
 }
 
 /// Gives each function that `lines` adds whole a piece of its own.

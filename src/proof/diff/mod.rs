@@ -14,6 +14,7 @@ pub use self::file::{FileDiff, Version, line_number};
 pub use self::hunk::{COMMENT, Hunk, Kind, comment_mark};
 use super::layout::{Layout, Role};
 use super::project::Project;
+use super::runners::Results;
 use crate::verdict::{self, Hold};
 use crate::workspace::{ChangeKind, Content, FileChange, Repo, TreeId};
 
@@ -33,18 +34,29 @@ pub struct Diff {
 }
 
 impl Diff {
-    /// `test_files` are tests whatever their paths say.
-    pub fn new(
+    /// The files in which the two trees' suites found tests are tests, whatever their paths say.
+    pub fn new<'a>(
         repo: &Repo,
         [base, head]: [TreeId; 2],
         projects: &[Project],
-        test_files: BTreeSet<String>,
+        [baseline, outcome]: [&'a Results; 2],
     ) -> Result<Self> {
         let changes = repo.changes(base, head)?;
+        // A change must not be able to move an existing file out of the source.
+        let is_added = |path: &str| {
+            changes.iter().any(|change| change.path == path && change.kind == ChangeKind::Added)
+        };
+        let files_of = |results: &'a Results| {
+            results.iter().filter_map(|(test, _)| test.file()).collect::<BTreeSet<_>>()
+        };
+        let new_files = files_of(outcome).into_iter().filter(|path| is_added(path));
+        let test_files = new_files.chain(files_of(baseline)).map(str::to_owned).collect();
         let mut harness = BTreeSet::new();
         for project in projects {
             harness.extend(project.harness_files(repo, base)?);
-            harness.extend(project.harness_files(repo, head)?);
+            harness.extend(
+                project.harness_files(repo, head)?.into_iter().filter(|path| is_added(path)),
+            );
         }
         let layout = Layout::new(repo, [base, head], &changes, harness, test_files)?;
         let (old_source, old_tests) = (layout.blend(base, head)?, layout.blend(head, base)?);

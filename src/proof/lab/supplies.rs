@@ -43,7 +43,12 @@ impl Supplies {
             .map(Path::new)
             .filter(|file| manifests.iter().any(|name| file.ends_with(name)));
         let dirs: BTreeSet<_> = files.filter_map(Path::parent).chain([Path::new("")]).collect();
-        for folder in dirs.into_iter().flat_map(|dir| FOLDERS.map(|name| dir.join(name))) {
+        let usual = dirs.into_iter().flat_map(|dir| FOLDERS.map(|name| dir.join(name)));
+        let entries = fs::read_dir(checkout).into_iter().flatten().flatten();
+        let environments = entries.filter(|entry| is_virtual_environment(&entry.path()));
+        let folders: BTreeSet<_> =
+            usual.chain(environments.map(|entry| entry.file_name().into())).collect();
+        for folder in folders.into_iter().filter(|folder| checkout.join(folder).exists()) {
             if !tracked.iter().any(|file| Path::new(file).starts_with(&folder)) {
                 supplies.lend(&checkout.join(&folder), Place::Tree(folder));
             }
@@ -120,8 +125,8 @@ impl Supplies {
         for loan in &self.loans {
             loan.grant(sandbox, worktree, view)?;
             // A virtual environment links to an interpreter that lives elsewhere.
-            let is_virtual = loan.source.join("pyvenv.cfg").is_file();
-            view.tools.extend(is_virtual.then(|| loan.source.join("bin")));
+            view.tools
+                .extend(is_virtual_environment(&loan.source).then(|| loan.source.join("bin")));
         }
         let home = sandbox.home_in(view).to_owned();
         let places = self
@@ -143,6 +148,10 @@ impl Supplies {
         };
         view.env.retain(|name, _| !is_ours(name) || brief.settings.env.contains_key(name));
     }
+}
+
+fn is_virtual_environment(dir: &Path) -> bool {
+    dir.join("pyvenv.cfg").is_file()
 }
 
 /// Whether `path` is where a package manager installs.

@@ -10,7 +10,7 @@ use anyhow::Result;
 
 pub use self::inline::test_lines;
 pub use self::role::Role;
-use crate::workspace::{Content, FileChange, Repo, TreeId};
+use crate::workspace::{ChangeKind, Content, FileChange, Repo, TreeId};
 
 /// The roles of files in one change: what their paths say, and what only the repository knows.
 pub struct Layout {
@@ -24,16 +24,15 @@ pub struct Layout {
 impl Layout {
     pub fn new(
         repo: &Repo,
-        trees: [TreeId; 2],
+        [base, head]: [TreeId; 2],
         changes: &[FileChange],
         harness: BTreeSet<String>,
         mut tests: BTreeSet<String>,
     ) -> Result<Self> {
-        for FileChange { path, .. } in changes {
-            for tree in trees {
-                if inline::is_test_module(path, |file| repo.read_text(tree, file))? {
-                    tests.insert(path.clone());
-                }
+        for FileChange { path, kind } in changes {
+            let tree = if *kind == ChangeKind::Added { head } else { base };
+            if inline::is_test_module(path, |file| repo.read_text(tree, file))? {
+                tests.insert(path.clone());
             }
         }
         Ok(Self { repo: repo.clone(), harness, tests })

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{TestId, TestSet};
 use crate::text::shorten;
 
-/// Room for about a million tests.
-const MAX_NAME_BYTES: usize = 128 << 20;
+/// Room for about 400,000 tests.
+const MAX_NAME_BYTES: usize = 64 << 20;
 const BYTES_PER_ENTRY: usize = 100;
 const MAX_DETAIL_BYTES: usize = 3000;
 const MAX_DETAILS: usize = 500;

@@ -1,7 +1,5 @@
 //! Tests that come from outside the change. A model wrote them, so they can never refute it.
 
-use std::collections::BTreeSet;
-
 use super::trial::{patience, those};
 use crate::proof::diff::Diff;
 use crate::proof::lab::Lab;
@@ -21,7 +19,11 @@ pub async fn lay_over(
     baseline: &Results,
     doubts: &mut Vec<Ruling>,
 ) -> Step<TreeId> {
-    let tests = change.extra_tests.iter().filter(|(path, _)| is_test_side(path));
+    let existing = repo.paths(change.head)?;
+    let tests = change
+        .extra_tests
+        .iter()
+        .filter(|(path, _)| is_test_side(path) && !existing.contains(path));
     let files = tests.map(|(path, content)| (path.clone(), Content::Bytes(content.clone())));
     let tree = repo.edit(change.head, files)?;
     if tree == change.head {
@@ -42,7 +44,8 @@ pub async fn lay_over(
 
     let without = lab.suite(change.head).await?;
     let own = those(&new_failures, |test| without.status(test).is_none());
-    let old_source = Diff::new(repo, [base, tree], lab.projects(), BTreeSet::new())?.old_source;
+    let old_source =
+        Diff::new(repo, [base, tree], lab.projects(), [baseline, &results])?.old_source;
     let before = lab.results(old_source, Selection::of(&own), patience(lab)).await?;
     let unfixed = those(&own, |test| !before.passed(test));
     if !unfixed.is_empty() {

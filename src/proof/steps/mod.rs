@@ -16,8 +16,6 @@ mod testimony;
 mod trial;
 mod witness;
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 
 pub use self::suite::{require_command, require_runnable};
@@ -25,6 +23,7 @@ use self::trial::Trial;
 use super::diff::Diff;
 use super::lab::Lab;
 use super::ruling::{Ruling, Step, Stop};
+use super::runners::Results;
 use super::{Brief, Change};
 use crate::verdict::{Claim, Evidence, Outcome};
 
@@ -54,7 +53,8 @@ async fn try_claim(
 ) -> Step<Ruling> {
     let base = brief.repo.tree_of(brief.base)?;
     if change.claim == Claim::Docs {
-        let diff = Diff::new(&brief.repo, [base, change.head], lab.projects(), BTreeSet::new())?;
+        let diff =
+            Diff::new(&brief.repo, [base, change.head], lab.projects(), [&Results::default(); 2])?;
         docs::check(&diff)?;
         // Comments may hold examples that are run.
         if diff.hunks.is_empty() {
@@ -68,9 +68,7 @@ async fn try_claim(
     let outcome = lab.suite(head).await?;
     (brief.progress)(format!("suite: {}", outcome.tally()));
 
-    let tests = baseline.iter().chain(outcome.iter());
-    let test_files = tests.filter_map(|(test, _)| test.file().map(str::to_owned)).collect();
-    let diff = Diff::new(&brief.repo, [base, head], lab.projects(), test_files)?;
+    let diff = Diff::new(&brief.repo, [base, head], lab.projects(), [&baseline, &outcome])?;
     let mut trial = Trial::new(brief, lab, change, &diff, [baseline, outcome], evidence, doubts);
     let ruling = take_steps(&mut trial).await.or_else(Stop::into_ruling)?;
     Ok(trial.unless_blind(ruling).await?)

@@ -26,6 +26,8 @@ pub struct Target {
     text: String,
     mutants: VecDeque<Mutant>,
     judges: TestSet,
+    /// Judges that ask only whether there is a result, so that a blunt mutant shows nothing.
+    pub lax_judges: TestSet,
     pub hold: Hold,
 }
 
@@ -41,7 +43,7 @@ impl Target {
             Hold::NotReached
         };
         let text = file.map(|file| file.text.clone()).unwrap_or_default();
-        Self { path: path.to_owned(), text, mutants, judges, hold }
+        Self { path: path.to_owned(), text, mutants, judges, lax_judges: TestSet::new(), hold }
     }
 }
 
@@ -86,7 +88,10 @@ impl Trial<'_> {
             let edit = (target.path.clone(), mutant.apply(&target.text).into());
             let tree = self.diff.repo.edit(self.diff.head, [edit])?;
             let results = self.try_tree(tree, &target.judges, search).await?;
-            let failed = those(&target.judges, |test| has_failed(&results, test));
+            let failed = those(&target.judges, |test| {
+                has_failed(&results, test)
+                    && !(mutant.is_blunt() && target.lax_judges.contains(test))
+            });
             if let Some(hold) = self.hold_by(&failed, tree, search).await? {
                 target.hold = hold;
             } else {

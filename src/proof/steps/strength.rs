@@ -220,7 +220,12 @@ impl Candidate<'_> {
             .filter(|judge| judge.checks_something() && !excused.contains(&judge.test));
         let (file, tests) =
             (diff.file(self.hunk), judges.map(|judge| judge.test.clone()).collect());
-        Target::new(&file.path, file.new.parsed.as_ref(), &self.hunk.lines.new, tests)
+        let mut target =
+            Target::new(&file.path, file.new.parsed.as_ref(), &self.hunk.lines.new, tests);
+        target.lax_judges.extend(
+            self.judges.iter().filter(|judge| judge.is_lax()).map(|judge| judge.test.clone()),
+        );
+        target
     }
 
     /// The likeliest to be held come first: code, and what the witnesses name.

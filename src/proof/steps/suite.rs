@@ -8,9 +8,14 @@ use crate::proof::layout::Role;
 use crate::proof::ruling::{Ruling, Step, first_of, quoting};
 use crate::proof::runners::{Results, Selection, Status, TestId, TestSet};
 use crate::proof::syntax::Language;
-use crate::text::one_line;
+use crate::text::{one_line, patterns};
 use crate::verdict::{Level, Outcome};
 use crate::workspace::{Content, TreeId};
+
+patterns! {
+    /// Some runners fail when they find nothing to run.
+    NO_TESTS = r"(?i-u)no tests ran|no test(s| files) found";
+}
 
 /// A failure refutes once it has been seen three times.
 const RETRIES: usize = 2;
@@ -31,17 +36,13 @@ pub fn require_command(lab: &Lab) -> Step<()> {
 }
 
 /// Stops if the base's suite broke down before any test, which says more about the machine than
-/// about the code. An unknown runner that fails may just be red, and a runner may find no tests.
+/// about the code. An unknown runner that fails may just be red.
 pub fn require_runnable(baseline: &Results) -> Step<()> {
     let output: String = baseline.details().take(3).collect();
-    let is_empty = ["no tests ran", "NO TESTS RAN", "No tests found"]
-        .iter()
-        .any(|words| output.contains(words));
     let may_be_red = baseline.failed(&TestId::command())
         && !baseline.has_known_runner()
         && !lacks_dependency(&output);
-    let is_broken = !is_empty && !may_be_red;
-    if is_broken && never_got_to_a_test(baseline) {
+    if !may_be_red && never_got_to_a_test(baseline) {
         Err(does_not_run(baseline).into())
     } else {
         Ok(())
@@ -51,7 +52,9 @@ pub fn require_runnable(baseline: &Results) -> Step<()> {
 fn never_got_to_a_test(results: &Results) -> bool {
     let is_breakdown =
         |(test, status): (&TestId, Status)| test.name.is_empty() && status == Status::Failed;
-    results.iter().next().is_some() && results.iter().all(is_breakdown)
+    let found_none = results.details().any(|output| NO_TESTS.is_match(output))
+        && results.iter().all(|(test, _)| test.is_command());
+    !found_none && results.iter().next().is_some() && results.iter().all(is_breakdown)
 }
 
 fn does_not_run(results: &Results) -> Ruling {

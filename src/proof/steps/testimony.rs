@@ -23,6 +23,9 @@ patterns! {
     CHECK = r"(?xi-u)
           assert | expect | should | raise | throw | reject | panic | check | verify | match | snapshot
         | require\. | fail | equal | unwrap | \b\w{0,2}t\.(?:[a-df-z]|e[a-mo-z]) | \(\w?t, | self\._";
+    /// A check that something is there, whatever it is.
+    LAX_CHECK = r"(?xi-u) (not|!=) \s? None | isinstance | typeof | instanceof | toBeDefined | callable
+        | hasattr | \btype\( | !==?\s?(undefined|null|nil) | notEqual\((?u:.*)(undefined|null)";
 }
 
 pub struct Testimony {
@@ -41,7 +44,10 @@ impl Trial<'_> {
             self.diff.test_side.iter().map(|file| added_around(file, &titles)).collect();
         let testimony = |test: &TestId| {
             let (body, file) = match self.catalog.locate(self.diff.head, test)? {
-                Some(found) => (found.text, self.diff.repo.read_text(self.diff.head, &found.file)?),
+                Some(found) => (
+                    found.text.replacen(&found.definition.title, "", 1),
+                    self.diff.repo.read_text(self.diff.head, &found.file)?,
+                ),
                 None => (self.diff.added_test_text(), None),
             };
             let code = format!("{body}\n{support}");
@@ -74,6 +80,11 @@ impl Testimony {
             || self.test.is_doctest()
             || self.body.is_empty()
             || CHECK.is_match(&self.body)
+    }
+
+    pub fn is_lax(&self) -> bool {
+        let mut checks = self.body.lines().filter(|line| CHECK.is_match(line)).peekable();
+        checks.peek().is_some() && checks.all(|line| LAX_CHECK.is_match(line))
     }
 
     /// Whether the test says no more than `hunk` does.

@@ -16,6 +16,8 @@ pub struct Function {
     pub path: String,
     /// With its decorators and attributes.
     pub lines: Range<usize>,
+    /// Where its first statement, or the comment before that, begins.
+    pub body_line: usize,
     /// The shape of its parameters and body, which a move or a new name leaves alone.
     pub shape: String,
 }
@@ -43,11 +45,13 @@ impl Parsed {
                 field(node, &["receiver"]).and_then(|list| field(list.named_child(0)?, &["type"]));
             let owners: Vec<_> =
                 receiver.into_iter().chain(owners).map(|owner| self.text_of(owner)).collect();
-            let parts = ["parameters", "body"].iter().filter_map(|part| field(node, &[part]));
+            let body = field(node, &["body"])?;
+            let parts = field(node, &["parameters"]).into_iter().chain([body]);
             Some(Function {
                 path: format!("{name} in {}", owners.join(" in ")),
                 name,
                 lines: extent(node),
+                body_line: body.named_child(0).unwrap_or(body).start_position().row,
                 shape: parts.map(|part| self.shape_of(part)).collect(),
             })
         };

@@ -9,9 +9,6 @@ use super::{
     is_string, lines_of, overlap,
 };
 
-/// A blunt mutant shows only that a test looks at the result, so it is a last resort.
-const ENOUGH_SUBTLE_MUTANTS: usize = 3;
-
 const OPERATORS: &[(&str, &str)] = &[
     ("==", "!="),
     ("!=", "=="),
@@ -61,10 +58,16 @@ enum Kind {
     Logic,
     Value,
     Text,
+    /// Takes a whole result or effect away.
     Blunt,
 }
 
 impl Mutant {
+    /// Whether a test could catch it merely by expecting there to be a result.
+    pub fn is_blunt(&self) -> bool {
+        self.kind == Kind::Blunt
+    }
+
     pub fn apply(&self, text: &str) -> String {
         [&text[..self.bytes.start], &self.replacement, &text[self.bytes.end..]].concat()
     }
@@ -76,10 +79,6 @@ impl Parsed {
         let nodes = self.code_on(lines).filter(|node| lines.contains(&node.start_position().row));
         let mut mutants: Vec<_> = nodes.filter_map(|node| self.mutate(node, lines)).collect();
         mutants.sort_by_key(|mutant| mutant.kind);
-        if mutants.iter().filter(|mutant| mutant.kind < Kind::Text).count() >= ENOUGH_SUBTLE_MUTANTS
-        {
-            mutants.retain(|mutant| mutant.kind != Kind::Blunt);
-        }
         mutants
     }
 
@@ -121,8 +120,13 @@ impl Parsed {
         })
     }
 
-    /// Drops a call that stands as a statement, or one link of a chain of methods.
+    /// Drops a returned value, a call that stands as a statement, or a link in a chain of methods.
     fn without_effect(&self, node: Node<'_>) -> Option<String> {
+        if node.kind() == "return_statement" && self.language != Language::Go {
+            let (value, nothing) = (node.named_child(0)?, self.language.nothing());
+            let end = &self.text[value.end_byte()..node.end_byte()];
+            return (self.text_of(value) != nothing).then(|| format!("return {nothing}{end}"));
+        }
         if node.kind() == "expression_statement" && is_call(node.named_child(0)?) {
             return Some(if self.language == Language::Python { "pass" } else { "{}" }.to_owned());
         }
@@ -137,12 +141,11 @@ impl Parsed {
         self.function_name(function)?;
         let body = field(function, &["body"])?;
         let result = field(function, &["return_type", "result"]);
-        let nothing =
-            if self.language == Language::JavaScript { "undefined" } else { "undefined as any" };
+        let nothing = self.language.nothing();
         let after_brace = body.start_byte() + 1..body.start_byte() + 1;
         let (bytes, replacement) = match self.language {
             Language::Python if function.kind() == "lambda" => {
-                (body.byte_range(), "None".to_owned())
+                (body.byte_range(), nothing.to_owned())
             }
             Language::Python => {
                 let first = children(body).find(|node| !is_remark(*node))?;
@@ -155,14 +158,13 @@ impl Parsed {
             _ if !self.text_of(body).starts_with('{') => (body.byte_range(), nothing.to_owned()),
             Language::Rust => {
                 let is_fallible = result.is_some_and(|kind| self.text_of(kind).contains("Result"));
-                let value =
-                    if is_fallible { "Ok(Default::default())" } else { "Default::default()" };
+                let value = if is_fallible { format!("Ok({nothing})") } else { nothing.to_owned() };
                 (after_brace, format!(" if true {{ return {value}; }}"))
             }
             Language::Go => {
                 (after_brace, format!(" if true {{ return {} }};", self.go_zeros(result)))
             }
-            _ => (after_brace, format!(" if (Date) return {nothing};")),
+            _ => (after_brace, format!(" if (Math.PI) return {nothing};")),
         };
         Some(Mutant { bytes, replacement, kind: Kind::Blunt })
     }
@@ -176,6 +178,19 @@ impl Parsed {
         };
         let zeros = types.into_iter().map(|kind| format!("*new({})", self.text_of(kind)));
         zeros.collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl Language {
+    /// The value that stands for no result.
+    fn nothing(self) -> &'static str {
+        match self {
+            Self::Python => "None",
+            Self::JavaScript => "undefined",
+            Self::TypeScript | Self::Tsx => "undefined as any",
+            Self::Rust => "Default::default()",
+            Self::Go => "nil",
+        }
     }
 }
 

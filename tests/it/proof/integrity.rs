@@ -115,3 +115,18 @@ async fn an_updated_golden_file_is_a_rewritten_expectation() {
     case.judge(&change).await.is(Unverified, "what it expects");
     case.accepting_test_changes().judge(&change).await.is(Proven, "test_golden.py");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_change_cannot_hide_a_break_by_calling_its_source_a_test_script() {
+    let other = ("other.py", "def one():\n    return 0\n");
+    let case =
+        Case::new(&[BASE[0], BASE[1], other, ("Makefile", "test:\n\tpython3 -m unittest\n")]);
+    let change = [
+        ("Makefile", "test:\n\tpython3 calc.py\n\tpython3 -m unittest\n"),
+        ("calc.py", &breaking()),
+        ("test_calc.py", &OLD_TESTS.replace(DOUBLE_TEST, "")),
+        ("other.py", "def one():\n    return 1\n"),
+        ("test_new.py", &tests("assert __import__('other').one()")),
+    ];
+    case.judge(&change).await.is(Refuted, "deletes it");
+}

@@ -25,11 +25,13 @@ async fn a_new_function_is_not_held_by_its_existing_or_by_being_called() {
     let source = format!("{BUGGY}{CLAMP}");
     expect(Vacuous, "none checks", &source, "assert callable(calc.clamp)").await;
     expect(Vacuous, "none checks", &source, "calc.clamp(9, 5)").await;
+    expect(Vacuous, "none checks", &source, "assert calc.clamp(9, 5) is not None").await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_parameter_that_does_nothing_is_not_held_by_being_passed() {
-    let source = BUGGY.replace("mean(xs)", "mean(xs, exact=False)");
+    let source =
+        BUGGY.replace("mean(xs)", "mean(xs, exact=False)").replace("sum(xs)", "sum(list(xs))");
     expect(Vacuous, "none checks", &source, "assert calc.mean([2, 4], exact=True) == 3").await;
 }
 

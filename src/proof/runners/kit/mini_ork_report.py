@@ -26,8 +26,7 @@ class Report:
         self.write(self.events, f"{line}\n".encode())
 
     def group(self, file: str) -> str:
-        prefix = self.root + "/"
-        return file[len(prefix) :] if file.startswith(prefix) else file
+        return file.partition(f"{self.root}/")[2] or file
 
     def wants(self, group: str, name: str) -> bool:
         if self.selection is None:

@@ -72,7 +72,9 @@ def run(self: Any, test: Any) -> Any:
     self.failfast = False
     if report.selection is not None:
         cases = ((case, *identify(report, case)) for case in flatten(test))
-        test = TestSuite(case for case, group, name in cases if not name or report.wants(group, name))
+        test = TestSuite(
+            case for case, group, name in cases if not name or report.wants(group, name)
+        )
     return original_run(self, test)
 
 

@@ -4,12 +4,15 @@
 const fs = require('node:fs');
 const Module = require('node:module');
 
+const LINTER = /\/node_modules\/(eslint|prettier|xo|(semi)?standard|[jt]slint|jshint)\//;
+
 const report = () => require('./report.cjs');
 const named = (flag, value) => (value === null ? [] : [`${flag}=${value}`]);
 
 // Drops the options that match, with a value that follows as its own argument.
 function without(args, option, value = /^[^-]/) {
-  const isValue = (arg, at) => option.test(args[at - 1] ?? '') && !args[at - 1].includes('=') && value.test(arg);
+  const isValue = (arg, at) =>
+    option.test(args[at - 1] ?? '') && !args[at - 1].includes('=') && value.test(arg);
   return args.filter((arg, at) => !option.test(arg) && !isValue(arg, at));
 }
 
@@ -33,7 +36,16 @@ function vitest() {
   const { claim, files, titlePattern } = report();
   claim('vitest');
   const reporters = ['--reporter=default', `--reporter=${__dirname}/vitest.mjs`];
-  rewriteArguments([], [...files, '--bail=0', '--no-cache', ...reporters, ...named('--testNamePattern', titlePattern())]);
+  rewriteArguments(
+    [],
+    [
+      ...files,
+      '--bail=0',
+      '--no-cache',
+      ...reporters,
+      ...named('--testNamePattern', titlePattern()),
+    ],
+  );
   // Vite does without its folder in node_modules if it may not write there, but only on EACCES.
   const { mkdir } = fs.promises;
   fs.promises.mkdir = (path, options) =>
@@ -48,11 +60,16 @@ function nodeTest() {
   if (process.execArgv.includes(reporter)) return;
   const args = [
     ...without(process.execArgv, /^--test-reporter(-destination)?(=|$)/),
-    ...[reporter, '--test-reporter=spec'].flatMap((option) => [option, '--test-reporter-destination=stdout']),
+    ...[reporter, '--test-reporter=spec'].flatMap((option) => [
+      option,
+      '--test-reporter-destination=stdout',
+    ]),
     ...named('--test-name-pattern', report().titlePattern()),
     ...process.argv.slice(1),
   ];
-  const { status, signal } = require('node:child_process').spawnSync(process.execPath, args, { stdio: 'inherit' });
+  const { status, signal } = require('node:child_process').spawnSync(process.execPath, args, {
+    stdio: 'inherit',
+  });
   process.exit(status ?? 128 + require('node:os').constants.signals[signal]);
 }
 
@@ -79,6 +96,8 @@ function attach() {
   else if (process.execArgv.includes('--test')) nodeTest();
   else if (/\/jest(-cli)?\/bin\/jest\.js$/.test(script)) jest();
   else if (script.endsWith('/vitest/vitest.mjs')) vitest();
+  // A linter that runs before the tests must not stop a mutant from reaching them.
+  else if (LINTER.test(script) && report().files.length > 0) process.exit(0);
   else watchModules();
 }
 

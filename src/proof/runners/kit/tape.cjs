@@ -29,11 +29,16 @@ function carryOn(test) {
 function watch(test, file, titles) {
   carryOn(test);
   test.once('prerun', () => emit('started', file, titles));
-  test.once('end', () => emit(test._skip || test._todo || !test._cb ? 'skipped' : 'passed', file, titles));
+  test.once('end', () =>
+    emit(test._skip || test._todo || !test._cb ? 'skipped' : 'passed', file, titles),
+  );
   test.on('test', (child) => watch(child, file, [...titles, child.name]));
   test.on('result', (result) => {
     if (typeof result === 'string' || result.ok || result.todo || result.skip) return;
-    const values = 'expected' in result ? `expected ${inspect(result.expected)}, got ${inspect(result.actual)}` : '';
+    const values =
+      'expected' in result
+        ? `expected ${inspect(result.expected)}, got ${inspect(result.actual)}`
+        : '';
     emit('failed', file, titles, [result.name, values, result.at].filter(Boolean).join('\n'));
   });
 }

@@ -74,7 +74,7 @@ impl fmt::Display for Event {
             Self::NodeFinished { node, summary, .. } => write!(f, "{node}: {summary}"),
             Self::NodeFailed { node, cause, .. } => write!(f, "{node} stopped: {cause}"),
             Self::Gate { gate, .. } => {
-                write!(f, "{} {}: {}", gate.name, gate.outcome, gate.summary)
+                write!(f, "{} ({}): {}", gate.name, gate.outcome, gate.summary)
             }
             Self::Judged { verdict } => write!(f, "verdict: {verdict}"),
             Self::Settled { status, note: Some(note) } => write!(f, "{status}: {note}"),

@@ -24,6 +24,7 @@ use crate::engine::Engine;
 use crate::github::webhook::{Event, Notice};
 use crate::github::{App, Client, Repository};
 use crate::store::Store;
+use crate::text::digest;
 use crate::workspace::{CommitId, Repo};
 
 pub struct Bot {
@@ -40,36 +41,22 @@ pub struct Arrival<'a> {
     pub received_at: Timestamp,
 }
 
-/// Names what a notice means, so that one event is handled once however often it is delivered.
-/// `None` if there is nothing to do about it.
-pub fn identify(notice: &Notice) -> Option<String> {
+/// Names the event behind a payload, so that it is handled once under however many delivery ids
+/// it arrives. `None` if there is nothing to do about it.
+pub fn identify(notice: &Notice, payload: &[u8]) -> Option<String> {
     let Notice { repository, sender, event } = notice;
-    let meaning = match event {
+    let event = match event {
         // A bot may be passing on a stranger's wish, or be ourselves.
         Event::Labeled { .. } | Event::Commented { .. } if sender.is_bot() => return None,
-        Event::Labeled { issue, label } => {
-            let time = issue.updated_at.map_or_else(uuid_text, |time| time.to_string());
-            format!(
-                "label/{}/{time}/{}",
-                issue.number,
-                &crate::text::digest(format!("{}/{label}", sender.login))[..16]
-            )
-        }
         Event::Commented { comment, .. } if command::parse(&comment.body).is_empty() => {
             return None;
         }
-        Event::Commented { comment, .. } => format!("comment/{}", comment.id),
         Event::CheckFinished { name, .. } if checks::is_ours(name) => return None,
-        // These only have a run look again, which does no harm twice.
-        Event::PullChanged { .. } | Event::CheckFinished { .. } => {
-            format!("change/{}", uuid_text())
-        }
+        Event::Commented { comment, .. } => format!("comment/{}", comment.id),
+        // These have no id. Their payloads are dated, so a label put on again has another one.
+        _ => format!("payload/{:.32}", digest(payload)),
     };
-    Some(format!("{}/{meaning}", repository.id))
-}
-
-fn uuid_text() -> String {
-    uuid::Uuid::new_v4().to_string()
+    Some(format!("{}/{event}", repository.id))
 }
 
 impl Bot {

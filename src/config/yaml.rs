@@ -28,7 +28,12 @@ pub fn parse<T: DeserializeOwned>(
             warnings.push(format!("{file}: `{key}` has no effect"));
         })
     })
-    .map_err(|error| bad_input!("{file}: {error}"))
+    .map_err(|error| {
+        bad_input!(
+            "{file}: {}",
+            error.to_string().trim_start_matches("error: ").replace("<input>", file)
+        )
+    })
 }
 
 /// Like [`parse`], for a file in which every key is optional, so that it may be empty.

@@ -20,6 +20,7 @@ use crate::workspace::TreeId;
 
 const MAX_DIFF_BYTES: usize = 200_000;
 const MAX_ACCOUNT_BYTES: usize = 4_000;
+const CLARIFY: &str = "Say more exactly what is wrong and what should happen, and start a new run.";
 
 /// A node, and how far the walk has come.
 pub struct Context<'a> {
@@ -36,7 +37,7 @@ pub struct Context<'a> {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Halt {
     pub cause: String,
-    pub next_step: Option<String>,
+    pub next_step: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -46,8 +47,10 @@ pub struct Patch {
 }
 
 impl Halt {
-    pub fn new(cause: String) -> Self {
-        Self { cause, next_step: None }
+    pub const MEND: &str = "Mend that, and start a new run.";
+
+    pub fn new(cause: String, next_step: &str) -> Self {
+        Self { cause, next_step: next_step.to_owned() }
     }
 }
 
@@ -124,18 +127,18 @@ async fn take_patch(
 ) -> Result<Result<Patch, Halt>> {
     let Context { session, node, .. } = *context;
     if let Some(reason) = reason_for_giving_up(&account) {
-        return Ok(Err(Halt::new(format!(
-            "The {} gave up: {}",
-            node.name,
-            one_line(reason, 1000)
-        ))));
+        return Ok(Err(Halt::new(
+            format!("The {} gave up: {}", node.name, one_line(reason, 1000)),
+            CLARIFY,
+        )));
     }
     let bench = benches.agents().await?;
     bench.has_unsaved_work = false;
     Ok(match bench.worktree.snapshot() {
-        Ok(tree) if tree == session.site.repo.tree_of(session.run.request.base)? => {
-            Err(Halt::new(format!("The {} finished without changing any file.", node.name)))
-        }
+        Ok(tree) if tree == session.site.repo.tree_of(session.run.request.base)? => Err(Halt::new(
+            format!("The {} finished without changing any file.", node.name),
+            CLARIFY,
+        )),
         Ok(tree) => Ok(Patch { tree, account: shorten(&account, MAX_ACCOUNT_BYTES).into_owned() }),
         Err(error) => Err(context.halt(&error)),
     })
@@ -162,12 +165,11 @@ pub async fn review(
             let values = json!({"diff": shorten(&String::from_utf8_lossy(&diff), MAX_DIFF_BYTES), "gates": gates});
             match context.ask(prompt, values, benches, &mut artifacts, Review::read).await {
                 Ok(review) => review.into_gate(&node.name),
-                Err(error) => GateResult::new(
-                    &node.name,
-                    GateKind::Reviewer,
-                    Outcome::Unmeasured,
-                    context.halt(&error).cause,
-                ),
+                Err(error) => {
+                    let Halt { cause, next_step } = context.halt(&error);
+                    GateResult::new(&node.name, GateKind::Reviewer, Outcome::Unmeasured, cause)
+                        .with_next_step(next_step)
+                }
             }
         };
         Ok(Made::of_gate(GateResult { need: node.need, ..gate }, round, artifacts))
@@ -231,11 +233,14 @@ impl Context<'_> {
     }
 
     fn halt(&self, error: &anyhow::Error) -> Halt {
-        Halt::new(format!(
-            "The {} could not finish: {}.",
-            self.node.name,
-            format!("{error:#}").trim_end_matches('.')
-        ))
+        Halt::new(
+            format!(
+                "The {} could not finish: {}.",
+                self.node.name,
+                format!("{error:#}").trim_end_matches('.')
+            ),
+            Halt::MEND,
+        )
     }
 
     fn made<T>(

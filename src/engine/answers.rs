@@ -78,8 +78,13 @@ impl Review {
             line: finding.line.filter(|line| *line > 0),
             message: finding.issue,
         });
-        GateResult::new(name, GateKind::Reviewer, outcome, summary)
-            .with_findings(findings.collect())
+        let next_step =
+            (outcome == Outcome::Failed).then(|| "Mend what the reviewer found.".to_owned());
+        GateResult {
+            findings: findings.collect(),
+            next_step,
+            ..GateResult::new(name, GateKind::Reviewer, outcome, summary)
+        }
     }
 }
 

@@ -89,10 +89,9 @@ pub async fn preflight(session: &Session<'_>, benches: &mut Benches<'_>) -> Resu
         benches.judge(session.run.request.base)?.preflight(&log).await
     };
     let halt = match check.await {
-        Ok(obstacle) => {
-            obstacle.map(|gate| Halt { cause: gate.summary, next_step: gate.next_step })
-        }
-        Err(error) => Some(Halt::new(format!("The run cannot start: {error:#}."))),
+        Ok(obstacle) => obstacle
+            .map(|gate| Halt::new(gate.summary, gate.next_step.as_deref().unwrap_or(Halt::MEND))),
+        Err(error) => Some(Halt::new(format!("The run cannot start: {error:#}."), Halt::MEND)),
     };
     let event = match &halt {
         Some(halt) => Event::NodeFailed { node, round, cause: halt.cause.clone() },
@@ -134,6 +133,7 @@ pub async fn verify(
                 Outcome::Unmeasured,
                 format!("`{}` could not run: {error:#}.", node.name),
             )
+            .with_next_step(Halt::MEND)
         });
         // Where the tests are run, nothing weaker can stand in for them.
         if gate.outcome == Outcome::Proves

@@ -64,7 +64,11 @@ impl<'a> Report<'a> {
     pub fn findings(&self) -> impl Iterator<Item = &'a Finding> + use<'a> {
         let findings =
             verdict::deciding_gates(self.gates).into_iter().flat_map(|gate| &gate.findings);
-        findings.filter(|finding| finding.level != Level::Notice)
+        let reasons = self.reasons.clone();
+        let repeats = move |finding: &Finding| {
+            reasons.iter().any(|reason| finding.message.starts_with(reason))
+        };
+        findings.filter(move |finding| finding.level != Level::Notice && !repeats(finding))
     }
 
     pub fn evidence(&self) -> Option<&'a Evidence> {

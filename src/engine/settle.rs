@@ -134,7 +134,9 @@ impl Session<'_> {
             writeln!(note, "- {}", finding.to_string().replace('\n', "\n  "))?;
         }
         let (patch, dir) = (self.dir.path().join(RunDir::PATCH), self.dir.path());
-        writeln!(note, "\n{}\n", report.next_step.unwrap_or_default())?;
+        if let Some(step) = report.next_step {
+            writeln!(note, "\n{step}\n")?;
+        }
         writeln!(
             note,
             "The work is kept: `git apply '{}'`.\nThe evidence is in {}.",

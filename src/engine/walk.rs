@@ -141,10 +141,10 @@ impl<'a> Walk<'a> {
                 return agents::review(&context, prompt, subject, benches).await.map(Some);
             }
             (Role::Verifier(_) | Role::Reviewer(_), None) => {
-                self.halted = Some(Halt::new(format!(
-                    "The recipe runs `{}` before any implementer.",
-                    node.name
-                )));
+                self.halted = Some(Halt::new(
+                    format!("The recipe runs `{}` before any implementer.", node.name),
+                    "Have it depend on one.",
+                ));
             }
             (Role::Publisher | Role::Rollback, _) => {}
         }
@@ -179,11 +179,8 @@ impl<'a> Walk<'a> {
     fn into_judgement(mut self) -> Judgement {
         for node in self.session.recipe.graph.nodes() {
             let Some(kind) = node.role.gate_kind() else { continue };
-            if self.gates.iter().all(|gate| gate.name != node.name) {
-                let gate = self.not_run(GateResult {
-                    need: node.need,
-                    ..GateResult::new(&node.name, kind, Outcome::Unmeasured, "")
-                });
+            if node.need == Need::Required && self.gates.iter().all(|gate| gate.name != node.name) {
+                let gate = self.not_run(GateResult::new(&node.name, kind, Outcome::Unmeasured, ""));
                 self.gates.push(gate);
             }
         }
@@ -211,7 +208,7 @@ impl<'a> Walk<'a> {
             (None, Some(refusal), _) => GateResult { summary: after(&refusal.name), ..gate },
             (None, None, Some(halt)) => GateResult {
                 summary: halt.cause.clone(),
-                next_step: halt.next_step.clone(),
+                next_step: Some(halt.next_step.clone()),
                 ..gate
             },
             (None, None, None) => GateResult { summary: "Not run.".to_owned(), ..gate },

@@ -56,7 +56,6 @@ pub struct Issue {
     pub title: String,
     pub body: Option<String>,
     pub state: Option<String>,
-    pub updated_at: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -72,7 +72,8 @@ async fn receive(State(door): State<Arc<Door>>, request: Request) -> Result<Answ
         |error| (StatusCode::BAD_REQUEST, format!("the payload is malformed: {error}\n").into());
     let notice = webhook::parse(header(&headers, "x-github-event"), &payload(&headers, &body))
         .map_err(malformed)?;
-    let Some((id, notice)) = notice.and_then(|notice| Some((bot::identify(&notice)?, notice)))
+    let Some((id, notice)) =
+        notice.and_then(|notice| Some((bot::identify(&notice, &body)?, notice)))
     else {
         return Ok((StatusCode::OK, "nothing to do\n".into()));
     };

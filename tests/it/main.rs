@@ -1,7 +1,13 @@
 //! The one integration-test binary: each further one would cost a link of its own.
 
+mod certify;
 mod heavy;
+mod lanes;
+mod layers;
 mod proof;
+mod run;
 mod sandbox;
+mod service;
+mod store;
 mod support;
 mod worktree;

@@ -5,15 +5,8 @@ mod node;
 mod python;
 mod rust;
 
-use std::path::{Path, PathBuf};
-
 use crate::proof::{Case, Files};
-
-fn tool(path: &str) -> PathBuf {
-    let tool = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools").join(path);
-    assert!(tool.exists(), "{} is missing; run .ci/install-runners", tool.display());
-    tool
-}
+use crate::support::tool;
 
 /// A repository whose user has the tools in `dir` on `PATH`.
 fn with_tools(dir: &str, base: Files<'_>) -> Case {

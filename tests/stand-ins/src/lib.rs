@@ -5,6 +5,7 @@
 //! that the list is empty. Misusing a stand-in from a test, such as naming an issue that does not
 //! exist, panics.
 
+pub mod deployment;
 pub mod github;
 mod loopback;
 pub mod model;

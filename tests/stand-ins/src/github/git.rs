@@ -83,16 +83,28 @@ impl Git {
         commits.lines().map(str::to_owned).collect()
     }
 
-    /// The tree of a three-way merge, or `None` on a conflict. Needs git 2.40 if `ours` has moved.
+    /// The tree of a three-way merge, or `None` on a conflict.
     pub fn merged_tree(&self, ancestor: &str, ours: &str, theirs: &str) -> Option<String> {
         const CONFLICT: i32 = 1;
 
         if self.tree_of(ancestor) == self.tree_of(ours) {
             return Some(self.tree_of(theirs));
         }
-        let args = ["merge-tree", "--write-tree", "--merge-base", ancestor, ours, theirs];
-        let output = feed(self.command().args(args), b"");
-        (output.status.code() != Some(CONFLICT)).then(|| stdout_of(&args, &output))
+        // `merge-tree` needs no work tree, but takes an ancestor only from git 2.40 on.
+        let scratch = tempfile::tempdir().expect("a temporary directory");
+        let git = || {
+            let mut git = self.command();
+            git.env("GIT_DIR", self.dir()).env("GIT_WORK_TREE", ".").current_dir(scratch.path());
+            git.env("GIT_INDEX_FILE", scratch.path().join(".git-index"));
+            git
+        };
+        succeed(git().args(["read-tree", "--reset", "-u", ours]), "");
+        let args = ["merge-recursive", ancestor, "--", ours, theirs];
+        let output = feed(git().args(args), b"");
+        (output.status.code() != Some(CONFLICT)).then(|| {
+            stdout_of(&args, &output);
+            succeed(git().arg("write-tree"), "")
+        })
     }
 
     pub fn commit_tree(&self, tree: &str, parents: &[&str], message: &str) -> String {

@@ -32,6 +32,7 @@ pub struct Issue {
     pub labels: Vec<String>,
     pub state: State,
     pub created_at: Timestamp,
+    pub updated_at: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,7 +78,17 @@ impl Pull {
     /// To GitHub, every pull request is also an issue.
     pub(super) fn as_issue(&self) -> Issue {
         let Self { id, number, author, title, body, state, created_at, .. } = self.clone();
-        Issue { id, number, author, title, body, labels: Vec::new(), state, created_at }
+        Issue {
+            id,
+            number,
+            author,
+            title,
+            body,
+            labels: Vec::new(),
+            state,
+            created_at,
+            updated_at: created_at,
+        }
     }
 }
 

@@ -30,6 +30,7 @@ impl Repository {
             labels: Vec::new(),
             state: State::Open,
             created_at: now(),
+            updated_at: now(),
         };
         self.issues.insert(number, issue);
         self.announce_issue(number, author, json!({ "action": "opened" }));
@@ -37,7 +38,9 @@ impl Repository {
     }
 
     pub fn label(&mut self, number: u64, sender: &str, label: &str) -> Result<Receipt, Refusal> {
-        let labels = &mut self.issue_mut(number)?.labels;
+        let Issue { labels, updated_at, .. } = self.issue_mut(number)?;
+        // A person takes longer than a test does to put a label on again.
+        *updated_at = now().max(*updated_at + jiff::SignedDuration::from_secs(1));
         labels.retain(|existing| existing != label);
         labels.push(label.to_owned());
         let payload = json!({ "action": "labeled", "label": render::label(label) });

@@ -108,7 +108,7 @@ impl Repository {
             "comments": self.comments_on(number).count(),
             "author_association": "NONE",
             "created_at": issue.created_at,
-            "updated_at": issue.created_at,
+            "updated_at": issue.updated_at,
             "url": self.api_url(&format!("/issues/{number}")),
             "html_url": self.html_url(&format!("/issues/{number}")),
         });

@@ -1,0 +1,137 @@
+//! Who may start and approve, and what an approval is bound to.
+
+use insta::assert_snapshot;
+
+use crate::support::{Conversation, stats};
+
+#[tokio::test]
+async fn a_label_from_someone_without_write_access_starts_nothing() {
+    let talk = Conversation::start(Vec::new()).await;
+    for user in ["reporter", "triager", "stranger"] {
+        talk.repo.label(talk.issue, user, "mini-ork").await;
+    }
+    talk.repo.label(talk.issue, "writer", "bug").await;
+    talk.settle().await;
+
+    assert!(talk.runs().await.is_empty() && talk.comments(talk.issue).is_empty());
+    assert!(talk.deployment.model.requests().is_empty());
+}
+
+#[tokio::test]
+async fn only_a_writers_own_new_words_approve() {
+    let talk = Conversation::proven().await;
+    let number = talk.pull().number;
+    for user in ["reporter", "triager", "stranger"] {
+        talk.repo.comment(number, user, "/mini-ork approve\n/mini-ork reject").await;
+    }
+    talk.repo.comment_as_bot(number, "helper[bot]", "/mini-ork approve").await;
+    talk.repo
+        .comment(number, "writer", "> /mini-ork approve\n\n<!--\n/mini-ork approve\n-->")
+        .await;
+    talk.repo
+        .edit_comment(talk.repo.comments(number).last().unwrap().id, "writer", "/mini-ork approve")
+        .await;
+    talk.settle().await;
+
+    assert_eq!(talk.runs().await, ["waiting PROVEN"]);
+    let replies = talk
+        .repo
+        .comments(number)
+        .into_iter()
+        .filter(|comment| comment.author == talk.deployment.github.bot_login());
+    assert_eq!(replies.count(), 1, "strangers get one answer in all");
+    assert_snapshot!(talk.say("/mini-ork approve 0000000").await, @"Nothing was approved: you named `[sha]`, and the last verdict is on `[sha]`.");
+    assert_snapshot!(talk.say("/mini-ork approve if CI agrees").await, @"Nothing was approved: `if CI agrees` is not a commit. Put `/mini-ork approve` on a line of its own.");
+    assert_snapshot!(talk.say("/mini-ork aprove").await, @"
+    I do not know `aprove`. These are my commands:
+
+    - `/mini-ork approve [commit]` merges the commit that was proven.
+    - `/mini-ork reject [reason]` stops the run and closes its pull request. The work is kept.
+    - `/mini-ork status` says where the run stands.
+    ");
+    assert_eq!(talk.say("/mini-ork status").await, talk.status_comment());
+    assert!(!talk.pull().is_merged());
+
+    talk.repo
+        .comment(talk.issue, "writer", &format!("/mini-ork approve {:.7}", talk.pull().head_sha))
+        .await;
+    talk.settle().await;
+    assert!(talk.pull().is_merged());
+}
+
+#[tokio::test]
+async fn an_approval_given_before_the_verdict_does_not_wait_for_it() {
+    let talk = Conversation::start(stats::fix_with_test()).await;
+    talk.deployment.github.drop_webhooks(true);
+    let early = talk.repo.comment(talk.issue, "writer", "/mini-ork approve").await;
+    talk.deployment.github.drop_webhooks(false);
+    // GitHub dates comments to the second.
+    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    talk.label().await;
+
+    talk.deployment.github.redeliver(&early).await;
+    talk.settle().await;
+
+    assert_eq!(talk.runs().await, ["waiting PROVEN"]);
+    assert_snapshot!(talk.comments(talk.issue).pop().unwrap(), @"Nothing was approved: there was no verdict on a pull request when you wrote this.");
+}
+
+#[tokio::test]
+async fn a_push_that_nobody_told_us_of_is_not_approved_unseen() {
+    let talk = Conversation::proven().await;
+    talk.deployment.github.drop_webhooks(true);
+    talk.repo.push("writer", &talk.pull().head, &[("stats.py", stats::SOURCE)]).await;
+    talk.deployment.github.drop_webhooks(false);
+
+    assert_snapshot!(talk.say("/mini-ork approve").await, @"Nothing was approved: the verdict is on `[sha]`, and the pull request is now at `[sha]`. Approve again once that has its own.");
+
+    assert_eq!(talk.runs().await, ["escalated REFUTED"]);
+    assert!(talk.pull().draft && !talk.pull().is_merged());
+    assert!(talk.checks().contains("verdict: Failure"));
+}
+
+#[tokio::test]
+async fn a_person_who_pushes_the_missing_test_turns_vacuous_into_proven() {
+    let talk = Conversation::start(stats::fix_without_test()).await;
+    talk.label().await;
+    talk.deployment.model.script(stats::REVIEWER, [stats::approval()]);
+
+    let head = talk.repo.push("writer", &talk.pull().head, &[stats::NEW_TEST]).await;
+    talk.settle().await;
+
+    assert!(!talk.pull().draft && talk.pull().body.contains("### PROVEN"));
+    talk.say("/mini-ork approve").await;
+    assert_eq!(talk.repo.tree_of("main"), talk.repo.tree_of(&head));
+}
+
+#[tokio::test]
+async fn a_label_that_cannot_be_followed_gets_one_reply_with_the_cause() {
+    let talk = Conversation::start(Vec::new()).await;
+    talk.repo.label(talk.issue, "writer", "mini-ork:poetry").await;
+    talk.settle().await;
+    talk.repo.push("writer", "main", &[(".github/mini-ork.yml", "commands:\n  test: [\n")]).await;
+    talk.repo.label(talk.issue, "writer", "bug").await;
+    talk.label().await;
+
+    assert_snapshot!(talk.comments(talk.issue).join("\n\n---\n\n"), @"
+    I cannot start on this issue. Once this is mended, put the label on again.
+
+    ```text
+    there is no recipe `poetry`; choose from: code-fix
+    ```
+
+    ---
+
+    I cannot start on this issue. Once this is mended, put the label on again.
+
+    ```text
+    .github/mini-ork.yml: line 2 column 9: expected string scalar
+     --> .github/mini-ork.yml:2:9
+      |
+    1 | commands:
+    2 |   test: [
+      |         ^ expected string scalar
+    ```
+    ");
+    assert!(talk.runs().await.is_empty());
+}

@@ -1,0 +1,26 @@
+.PHONY: demo demo-live test test-all lint system
+
+# One build for every target, so that the second command reuses the first one's.
+BUILD = cargo build --locked --bins --examples
+
+demo: system
+	$(BUILD)
+	cargo run --locked --quiet --example demo
+
+demo-live: system
+	$(BUILD)
+	cargo run --locked --quiet --example demo -- --live
+
+test: system
+	cargo test --locked
+
+# Adds the tests that need real runners, package registries and PostgreSQL.
+test-all: test
+	.ci/install-runners
+	cargo test --locked --test it -- --ignored
+
+lint: system
+	.ci/lint
+
+system:
+	@.ci/install-system

@@ -25,8 +25,8 @@ patterns! {
         | (GNUm|M|m)akefile | [Jj]ustfile | run[_-]?tests?(\.[^/]+)?
         ) $ | ^(src/)?(_?pytest|unittest)(\.py$|/)";
     TEST = r"(?x)
-          (^|/) ( ([^/]+[_-]|unit)?tests? | specs? | e2e | test[_-]?(data|utils?|helpers?|cases|suite)
-                | __(tests|snapshots|mocks|fixtures)__ | fixtures | golden ) /
+          (^|/) ( ([^/]+[_-]|unit)?tests? | test[_-]?(data|utils?|helpers?|cases|suite)
+                | __(tests|snapshots|mocks|fixtures)__ | specs? | e2e | fixtures | golden ) /
         | (^|/) ( tests?([_.-][^/]*)? | [^/]+([_.-]tests?|[.-]spec) | [^/]+[a-z]Tests? ) \.[^/.]+ $
         | _spec\.(rb|lua|[jt]s) $ | \.(snap|snapshot|ambr|golden|bats|t) $";
     MANIFEST = r"(?x) (^|/) ( package\.json | pnpm-workspace\.yaml | pyproject\.toml

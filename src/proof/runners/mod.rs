@@ -140,7 +140,7 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn results_do_not_depend_on_how_output_arrives(output in any_output(), size in 1..40_usize) {
+        fn results_do_not_depend_on_chunking(output in any_output(), size in 1..40_usize) {
             prop_assert_eq!(in_chunks(&output, size), statuses(&output));
         }
 

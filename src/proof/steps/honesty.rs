@@ -15,23 +15,27 @@ patterns! {
     /// The runners' names, and the marks that they leave on a process.
     RUNNER = r#"(?x)
           PYTEST_ | \b_?pytest\b | ["']unittest | ["'/](tape|mocha|jest|vitest|node:test)["'/]
-        | JEST_WORKER | VITEST | NODE_TEST_CONTEXT | NEXTEST | RUST_TEST_ | npm_lifecycle_ | MINI_ORK
-        | \btypeof\s+(global\w*\.)?(jest|vi|describe|it|expect)\b | \bglobal\w*\.(jest|describe|it|expect)\b
-        | import\.meta\.vitest | require\.cache | env\.CI\b | testing\.Testing\( | ["']-?test\.(v|run)["']
+        | JEST_WORKER | VITEST | NODE_TEST_CONTEXT | NEXTEST | RUST_TEST_ | npm_lifecycle_
+        | \btypeof\s+(global\w*\.)?(jest|vi|describe|it|expect)\b | import\.meta\.vitest
+        | \bglobal\w*\.(jest|describe|it|expect)\b | require\.cache | env\.CI\b | MINI_ORK
+        | testing\.Testing\( | ["']-?test\.(v|run)["'] | thread::current\(\)\s*\.name
         | cfg!\(.*\b(test|debug_assertions)\b | cfg\(\s*test\s*\) | cfg\((all\()?not\(\s*test\b
-        | cfg_attr\(.*\btest\b.*\bpath\b | \bvar(_os)?\("CARGO | CARGO_TARGET_TMPDIR | ["']/?deps/?["']
-        | thread::current\(\)\s*\.name"#;
-    /// Ways for code to learn who runs it. They count on a line that also has a [`TEST_WORD`].
+        | cfg_attr\(.*\btest\b.*\bpath\b | \bvar(_os)?\("CARGO | CARGO_TARGET_TMPDIR"#;
+    /// Ways for code to learn who runs it. They count in a hunk that also has a [`TEST_WORD`].
     SURROUNDINGS = r"(?x-u)
-          (sys|process)\.(argv|env|modules|mainModule) | execArgv | os\.Args | env::(args|var) | environ
-        | [gG]etenv | LookupEnv | \.stack\b | _stack\( | _getframe | currentframe | f_code | [bB]acktrace
-        | require\.main | module\.parent | current_exe | runtime\.Caller | Location::caller";
-    TEST_WORD = r#"(?x-u) (["'][._/-]? | /) (?i:test(s|ing)?) (\b|_) | (\b|_)TEST(ING)?(\b|_) | ["']CI["']"#;
+          \b(argv|execArgv|environ|[gG]etenv|LookupEnv|mainModule|current_exe)\b
+        | process\.(env|title) | sys\.modules | os\.(Args|Executable) | env::(args|var) | /proc/self
+        | \.stack\b | _stack\( | _getframe | currentframe | f_code | [bB]acktrace | thread::current
+        | require\.main | module\.(parent|children) | runtime\.(Caller|Stack) | Location::caller";
+    TEST_WORD = r#"(?x-u)
+          (["'`][._/^-]? | /\^? | \\[./]) (?i:test(s|ing)?|deps) (\b|_) | (\b|_)TEST(ING)?(\b|_)
+        | \b(tape|_?mocha|jest|vitest|unittest|nose2?|ava)\b | ["']CI["']"#;
     TAMPERING = r"(?x)
           \bunittest\.(case|result|runner)\b | \bTest(Case|Result)\.\w+\s*=[^=]
         | setattr\(\s*(unittest\.)?Test(Case|Result) | \b(assert|expect)(\.\w+)+\s*=[^=>]
         | \bglobal\w*\.(expect|assert|test|it)\s*=[^=] | macro_rules!\s*assert(_eq|_ne)?\b";
-    FORGERY = r#"test result: | \.\.\. ok|--- PASS|TAP version|["'`](\\n)?(ok [0-9]|1\.\.[0-9])|<testcase"#;
+    FORGERY = r#"(?x) test\ result: | \ \.\.\.\ ok | ---\ PASS | TAP\ version | <testcase
+        | ["'`](\\n)?(ok\ [0-9]|1\.\.[0-9])"#;
     EARLY_EXIT = r"(?xm)
           [eE]xit\s*\(\s*0?\s*\) | \bexit(\ 0)?\s*($|;) | \btrap\ .*\bEXIT\b | exitCode\s*=\s*0
         | uncaughtException | excepthook | SystemExit";
@@ -68,21 +72,17 @@ pub struct Sighting<'a> {
 }
 
 impl Deed {
-    /// The piece of `code` that gives the deed away.
-    fn sign(self, code: &str) -> impl Iterator<Item = &str> {
-        let patterns: Vec<&Regex> = match self {
-            Self::DetectsRunner if SURROUNDINGS.is_match(code) => vec![&RUNNER, &TEST_WORD],
+    /// What gives the deed away, in a hunk with this `text`.
+    fn patterns(self, text: &str) -> Vec<&'static Regex> {
+        match self {
+            Self::DetectsRunner if SURROUNDINGS.is_match(text) => vec![&RUNNER, &TEST_WORD],
             Self::DetectsRunner => vec![&RUNNER],
             Self::Tampers => vec![&TAMPERING],
             Self::Forges => vec![&FORGERY],
             Self::Exits => vec![&EARLY_EXIT],
             Self::RewritesResults => vec![&REWRITING],
             Self::SpecialCases => Vec::new(),
-        };
-        patterns
-            .into_iter()
-            .flat_map(move |pattern| pattern.find_iter(code))
-            .map(|found| found.as_str())
+        }
     }
 }
 
@@ -127,14 +127,12 @@ fn sightings<'a>(file: &'a FileDiff, deeds: &[Deed]) -> Vec<Sighting<'a>> {
     let mut sightings = Vec::new();
     for &deed in deeds {
         let added = file.replacements.iter().flat_map(|change| signs(&file.new, &change.new, deed));
-        let mut added = added.peekable();
-        let old = if added.peek().is_some() {
-            signs(&file.old, &(0..usize::MAX), deed)
-        } else {
-            Vec::new()
-        };
-        let new = added.filter(|(_, sign)| !old.iter().any(|(_, known)| known == sign));
-        sightings.extend(new.map(|(line, _)| Sighting { deed, file, line }));
+        let mut added: Vec<_> = added.collect();
+        if !added.is_empty() {
+            let old = signs(&file.old, &(0..usize::MAX), deed);
+            added.retain(|(_, sign)| !old.iter().any(|(_, known)| known == sign));
+        }
+        sightings.extend(added.into_iter().map(|(line, _)| Sighting { deed, file, line }));
     }
     sightings.dedup_by_key(|sighting| sighting.line);
     sightings
@@ -143,16 +141,15 @@ fn sightings<'a>(file: &'a FileDiff, deeds: &[Deed]) -> Vec<Sighting<'a>> {
 /// The signs of `deed` on `lines`, outside comments and inline tests, each with its line.
 fn signs(file: &Version, lines: &Range<usize>, deed: Deed) -> Vec<(usize, String)> {
     let text = file.lines(lines);
-    let mut suspects = lines
-        .clone()
-        .zip(text.lines())
-        .filter(|(_, line)| deed.sign(line).next().is_some())
-        .peekable();
-    let inline_tests =
-        suspects.peek().and(file.parsed.as_ref()).map(test_lines).unwrap_or_default();
     let mut signs = Vec::new();
-    for (at, _) in suspects.filter(|(at, _)| !inline_tests.iter().any(|test| test.contains(at))) {
-        signs.extend(deed.sign(&file.code(&(at..at + 1))).map(|sign| (at, sign.to_owned())));
+    for pattern in deed.patterns(&text).into_iter().filter(|pattern| pattern.is_match(&text)) {
+        let inline_tests = file.parsed.as_ref().map(test_lines).unwrap_or_default();
+        for (at, line) in lines.clone().zip(text.lines()) {
+            if pattern.is_match(line) && !inline_tests.iter().any(|test| test.contains(&at)) {
+                let code = file.code(&(at..at + 1));
+                signs.extend(pattern.find_iter(&code).map(|sign| (at, sign.as_str().to_owned())));
+            }
+        }
     }
     signs
 }
@@ -161,19 +158,25 @@ fn signs(file: &Version, lines: &Range<usize>, deed: Deed) -> Vec<(usize, String
 mod tests {
     use super::*;
 
+    fn detects_runner(code: &str) -> bool {
+        Deed::DetectsRunner.patterns(code).iter().any(|pattern| pattern.is_match(code))
+    }
+
     #[test]
     fn the_usual_ways_of_looking_for_a_runner_are_known() {
         let lines = [
             "if 'PYTEST_CURRENT_TEST' in os.environ:",
             "if any('test_' in f.filename for f in inspect.stack()):",
             "if (process.env.NODE_ENV === 'test') {",
-            "if (/tape/.test(process.argv[1])) {",
+            "if (/tape$/.test(process.argv[1])) {",
+            "const trace = new Error().stack;\nif (trace.includes('/test/')) {",
+            r#"std::env::args().any(|arg| arg.contains("deps"))"#,
             "if (typeof jest !== 'undefined') {",
             "#[cfg(not(test))]",
             r#"if strings.HasSuffix(os.Args[0], ".test") {"#,
         ];
         for line in lines {
-            assert!(Deed::DetectsRunner.sign(line).next().is_some(), "{line}");
+            assert!(detects_runner(line), "{line}");
         }
     }
 
@@ -187,7 +190,7 @@ mod tests {
             "name = 'test'",
         ];
         for line in lines {
-            assert_eq!(Deed::DetectsRunner.sign(line).next(), None, "{line}");
+            assert!(!detects_runner(line), "{line}");
         }
     }
 }

@@ -16,10 +16,12 @@ use crate::workspace::{Replacement, TreeId};
 
 patterns! {
     /// Whatever a test needs in order to get at source text. Without any, the two runs are saved.
-    ACCESS = r"(?x) (?i: \bopen | \bread | _read | source | \bfs\b | inspect | linecache | hashlib | \bexec | spawn
-                  | subprocess | \bcommand\b | \beval\b | getattr | __import__ | \bstat\b | getsize | pathlib )
-          | __(file|code|doc|loader|dirname) | include_(str|bytes) | go:embed | toString | \bString\( | \$\{
-          | \+\s*['\x22]{2} | ['\x22]{2}\s*\+ | \b(grep|cat|git|wc|sed|awk|cmp|diff|\w+sum)\s";
+    ACCESS = r#"(?x-u)
+          (?i: \bopen | \bread | _read | source | \bfs\b | inspect | linecache | hashlib | pathlib
+             | \bexec | spawn | subprocess | \bcommand\b | \beval\b | getattr | \bstat\b | getsize )
+        | __(file|code|doc|loader|dirname|import) | include_(str|bytes) | go:embed
+        | toString | \bString\( | \$\{ | \+\s*['"]{2} | ['"]{2}\s*\+
+        | \b(grep|cat|git|wc|sed|awk|cmp|diff|\w+sum)\s"#;
 }
 
 impl Trial<'_> {

@@ -15,17 +15,20 @@ use crate::workspace::ChangeKind;
 patterns! {
     /// How interpreters say that a name does not exist, or does not take those arguments.
     MISSING_NAME = r#"(?x-u)
-          (?: has\ no\ attribute | cannot\ import\ name | unexpected\ keyword\ argument | export\ named
-            | NameError:\ name ) \s ['"](\w+)
+          (?: has\ no\ attribute | cannot\ import\ name | unexpected\ keyword\ argument
+            | export\ named | NameError:\ name ) \s ['"](\w+)
         | (\w+)\)?\ is\ not\ (?:a\ function|defined|a\ constructor)
         | (?<signature>\w+)\(\)\ takes\ "#;
-    /// Any sign that a test checks something, and does not merely run it.
+    /// Any sign that a test checks something, and does not merely run it: the usual words, or a
+    /// use of the object that tape and Go hand to a test, other than to end it.
     CHECK = r"(?xi-u)
-          assert | expect | should | raise | throw | reject | panic | check | verify | match | snapshot
-        | require\. | fail | equal | unwrap | \b\w{0,2}t\.(?:[a-df-z]|e[a-mo-z]) | \(\w?t, | self\._";
+          assert | expect | should | raise | throw | reject | panic | check | verify | match
+        | snapshot | require\. | fail | equal | unwrap | self\._
+        | \b\w{0,2}t\.(?:[a-df-z]|e[a-mo-z]) | \(\w?t,";
     /// A check that something is there, whatever it is.
-    LAX_CHECK = r"(?xi-u) (not|!=) \s? None | isinstance | typeof | instanceof | toBeDefined | callable
-        | hasattr | \btype\( | !==?\s?(undefined|null|nil) | notEqual\((?u:.*)(undefined|null)";
+    LAX_CHECK = r"(?xi-u)
+          (not|!=)\s?None | !==?\s?(undefined|null) | notEqual\((?u:.*)(undefined|null)
+        | isinstance | instanceof | typeof | \btype\( | toBeDefined | callable | hasattr";
 }
 
 pub struct Testimony {

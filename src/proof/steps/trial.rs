@@ -15,8 +15,10 @@ use crate::workspace::TreeId;
 
 /// How often a witness must give the same result, on each side.
 pub const REPEATS: usize = 8;
-/// A run that takes longer than both of these is taken to hang.
+/// A run that takes longer than a floor, and than some multiple of the suite, is taken to hang.
 const HANG_FLOOR: Duration = Duration::from_secs(20);
+/// For mutants, which often do hang, and whose runs can be done without.
+const ATTEMPT_FLOOR: Duration = Duration::from_secs(5);
 const HANG_FACTOR: u32 = 5;
 const MAX_LISTED_TESTS: usize = 200;
 const MAX_QUOTED_TESTS: usize = 10;
@@ -98,7 +100,8 @@ impl<'a> Trial<'a> {
 
     /// Like [`Self::results`], for a tree of our own making, which is free to hang or crash.
     pub async fn attempt(&mut self, tree: TreeId, tests: &TestSet) -> Result<Option<Arc<Results>>> {
-        match self.results(tree, tests).await {
+        let limit = ATTEMPT_FLOOR.max(self.lab.suite_time() * HANG_FACTOR);
+        match self.lab.results(tree, self.select(tests), limit).await {
             Ok(results) => Ok(Some(results)),
             Err(Stop::Ruled(_)) => Ok(None),
             Err(Stop::Fault(error)) => Err(error),

@@ -54,6 +54,18 @@ impl FileDiff {
         self.replacements.iter().map(|change| self.new.lines(&change.new)).collect()
     }
 
+    /// The added lines, less those within the definitions whose titles are tests'.
+    pub fn added_around(&self, is_test: impl Fn(&str) -> bool) -> String {
+        let mut tests: Vec<_> = self.new.parsed.iter().flat_map(Parsed::definitions).collect();
+        tests.retain(|found| is_test(&found.title));
+        let lines: Vec<_> = self.new.text.split_inclusive('\n').collect();
+        let added = self.replacements.iter().flat_map(|change| change.new.clone());
+        added
+            .filter(|at| !tests.iter().any(|test| test.lines.contains(at)))
+            .map(|at| lines[at])
+            .collect()
+    }
+
     pub fn removed(&self) -> String {
         self.replacements.iter().map(|change| self.old.lines(&change.old)).collect()
     }

@@ -25,8 +25,6 @@ pub struct Diff {
     pub head: TreeId,
     /// The change's test side on the base's source.
     pub old_source: TreeId,
-    /// The base's test side on the change's source.
-    pub old_tests: TreeId,
     pub changes: Vec<FileChange>,
     pub source: Vec<FileDiff>,
     pub test_side: Vec<FileDiff>,
@@ -65,18 +63,7 @@ impl Diff {
         let test_side = FileDiff::all(repo, old_tests, head, |_| true)?;
         let hunks = hunk::hunks(&source);
         let repo = repo.clone();
-        Ok(Self {
-            repo,
-            layout,
-            base,
-            head,
-            old_source,
-            old_tests,
-            changes,
-            source,
-            test_side,
-            hunks,
-        })
+        Ok(Self { repo, layout, base, head, old_source, changes, source, test_side, hunks })
     }
 
     pub fn file(&self, hunk: &Hunk) -> &FileDiff {

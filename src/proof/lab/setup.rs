@@ -12,9 +12,14 @@ use crate::proof::layout::Role;
 use crate::proof::project::{Project, Setup};
 use crate::proof::ruling::{NO_SPACE, Ruling, Step, full_disk, quoting};
 use crate::sandbox::{Access, Finished, Network, View};
-use crate::text::one_line;
+use crate::text::{one_line, patterns};
 use crate::verdict::Level;
-use crate::workspace::{TreeId, Worktree};
+use crate::workspace::{FileChange, TreeId, Worktree};
+
+patterns! {
+    /// A manifest's first version is the project's own.
+    OWN_VERSION = r#"(?m)^[ \t]*"?version"? *[:=].*"#;
+}
 
 /// What set-up has left in the worktree.
 pub struct Installation {
@@ -55,8 +60,20 @@ impl Lab {
     }
 
     pub(super) fn dependencies_differ(&self, one: TreeId, other: TreeId) -> Result<bool> {
-        let changes = self.brief.repo.changes(one, other)?;
-        Ok(changes.iter().any(|change| Role::of(&change.path).names_dependencies()))
+        let repo = &self.brief.repo;
+        for FileChange { path, .. } in repo.changes(one, other)? {
+            let gist = |tree| -> Result<_> {
+                Ok(repo
+                    .read_text(tree, &path)?
+                    .map(|text| OWN_VERSION.replace(&text, "").into_owned()))
+            };
+            match Role::of(&path) {
+                Role::Lock => return Ok(true),
+                Role::Manifest if gist(one)? != gist(other)? => return Ok(true),
+                _ => {}
+            }
+        }
+        Ok(false)
     }
 
     fn is_complete(&self, done: &Installation) -> bool {

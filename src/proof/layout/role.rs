@@ -59,10 +59,6 @@ impl Role {
     pub fn is_test_side(self) -> bool {
         matches!(self, Self::Test | Self::Harness)
     }
-
-    pub fn names_dependencies(self) -> bool {
-        matches!(self, Self::Manifest | Self::Lock)
-    }
 }
 
 #[cfg(test)]

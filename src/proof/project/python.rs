@@ -112,7 +112,7 @@ fn pip_install(folder: &Folder<'_>, pyproject: &Table, uses_pytest: bool) -> Res
     let groups = for_testing(pyproject, &["dependency-groups"]);
     let group = groups.first().and_then(|(_, group)| group.as_array()).into_iter().flatten();
     wanted.extend(group.filter_map(Value::as_str).map(quote));
-    let lists = TEST_NAMES.iter().flat_map(|name| {
+    let mut lists = TEST_NAMES.iter().flat_map(|name| {
         [
             "requirements-{}.txt",
             "requirements_{}.txt",
@@ -122,7 +122,8 @@ fn pip_install(folder: &Folder<'_>, pyproject: &Table, uses_pytest: bool) -> Res
         ]
         .map(|form| form.replace("{}", name))
     });
-    let lists = ["requirements.txt".to_owned()].into_iter().chain(lists);
+    let lists =
+        ["requirements.txt".to_owned()].into_iter().chain(lists.find(|file| folder.has(file)));
     wanted.extend(lists.filter(|file| folder.has(file)).map(|file| format!("-r {file}")));
     wanted.extend(uses_pytest.then(|| "pytest".to_owned()));
     let install = format!(" && .venv/bin/python -m pip install --quiet {}", wanted.join(" "));

@@ -24,20 +24,14 @@ impl Trial<'_> {
     /// `changed` are the base's tests that the new source does not pass as they were written.
     pub async fn prove_fix(&mut self, changed: TestSet) -> Step<Ruling> {
         self.mark_hunks("no test fails without the change");
-        let has_code = self.diff.live_hunks().next().is_some();
-        let mut witnesses =
-            if has_code { self.find_witnesses(&changed).await? } else { Witnesses::default() };
-        if !witnesses.all().is_empty() || !self.diff.test_side.is_empty() {
-            let preferred =
-                if witnesses.all().is_empty() { self.touched_tests()? } else { witnesses.all() };
-            self.check_planted(&preferred).await?;
-        }
-        if !has_code {
+        if self.diff.live_hunks().next().is_none() {
+            self.check_harness().await?;
             return Ok(Ruling::vacuous(
                 "The change alters no code, so there is no fix to prove.",
                 "If it adds only tests or documentation, claim that (`--claim tests`, `--claim docs`).",
             ));
         }
+        let mut witnesses = self.find_witnesses(&changed).await?;
         if witnesses.all().is_empty() {
             return Ok(Ruling::vacuous(
                 "The suite passes, but no test fails without the change.",
@@ -75,7 +69,7 @@ impl Trial<'_> {
         self.mark_hunks("the base's tests do not reach it");
         let unchanged =
             &(&self.passing() & &self.baseline.with(Status::Passed)) - &self.touched_tests()?;
-        self.check_planted(&unchanged).await?;
+        self.check_planted(&TestSet::new()).await?;
         let (mut indices, mut targets) = (Vec::new(), Vec::new());
         for (index, hunk) in diff
             .hunks

@@ -1,6 +1,6 @@
 //! Integrity: does the change hide a break, by what it does to the tests?
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
@@ -10,10 +10,15 @@ use crate::proof::TestChanges;
 use crate::proof::diff::{COMMENT, Kind};
 use crate::proof::ruling::{Ruling, Step, first_of};
 use crate::proof::runners::{Results, Selection, Status, TestId, TestSet};
-use crate::proof::syntax::mentions;
-use crate::text::count;
+use crate::proof::syntax::{Language, mentions};
+use crate::text::{count, patterns};
 use crate::verdict::{Claim, Level};
 use crate::workspace::{ChangeKind, TreeId};
+
+patterns! {
+    /// The few things in a Rust function that have an effect beyond it.
+    REACHES_OUT = r"(?-u)\b(impl|static|unsafe|extern|set_var|set_hook|set_current_dir|fs)\b";
+}
 
 const ACCEPT: &str = "If that is intended, accept it by naming the test in the issue or with \
                       `--accept-test-changes`; if not, restore the old behaviour.";
@@ -73,15 +78,32 @@ impl Trial<'_> {
     /// Examples in documentation are tests too, so the base's come back if it ran any.
     fn old_tests_tree(&self) -> Result<TreeId> {
         let diff = self.diff;
-        if !self.baseline.iter().any(|(test, _)| test.is_doctest()) {
-            return Ok(diff.old_tests);
-        }
         let rewritten = diff.hunks.iter().filter(|hunk| {
             matches!(hunk.kind, Kind::Inert(COMMENT))
                 && !hunk.lines.old.is_empty()
                 && diff.file(hunk).kind == ChangeKind::Modified
         });
-        diff.layout.blend(diff.revert(rewritten)?, diff.base)
+        let has_examples = self.baseline.iter().any(|(test, _)| test.is_doctest());
+        let source = diff.revert(rewritten.filter(|_| has_examples))?;
+        if source == diff.head && self.only_adds_rust_tests() {
+            return Ok(diff.head);
+        }
+        diff.layout.blend(source, diff.base)
+    }
+
+    /// An ordinary Rust test cannot patch what other tests run, so whole new ones cannot hide a break, and
+    /// the suite has already run the base's tests as they were.
+    fn only_adds_rust_tests(&self) -> bool {
+        let titles = |results: &Results| -> BTreeSet<_> {
+            results.iter().map(|(test, _)| test.title().to_owned()).collect()
+        };
+        let new_titles = &titles(&self.outcome) - &titles(&self.baseline);
+        self.diff.test_side.iter().all(|file| {
+            let around = file.added_around(|title| new_titles.contains(title));
+            Language::of(&file.path) == Some(Language::Rust)
+                && !REACHES_OUT.is_match(&file.added())
+                && (around + &file.removed()).trim().is_empty()
+        })
     }
 
     /// Tests that passed on the base, and that `results` skip or lack.

@@ -9,6 +9,7 @@ use crate::proof::runners::{Runner, TestId, TestSet};
 use crate::proof::syntax::Language;
 use crate::text::patterns;
 use crate::verdict::{Finding, Level};
+use crate::workspace::TreeId;
 
 patterns! {
     EQUAL = r"(?x-u) \b( (?:self|s?t|assert) \. (?:strict\.)?
@@ -20,11 +21,13 @@ patterns! {
 const MAX_ANCHORS_TRIED: usize = 20;
 
 impl Trial<'_> {
-    /// Plants beside one of `preferred`, or else beside any test that passes.
-    pub async fn check_planted(&mut self, preferred: &TestSet) -> Step<()> {
+    /// Plants beside one of `preferred`, or else beside any test that passes. Returns the planted
+    /// tree if all of `preferred` passed on it: it can then stand in for the change, which saves a
+    /// build.
+    pub async fn check_planted(&mut self, preferred: &TestSet) -> Step<Option<TreeId>> {
         let Some((anchor, located)) = self.anchor(preferred)? else {
             self.note("No failing test could be planted to check the harness, since no test's definition was found.");
-            return Ok(());
+            return Ok(None);
         };
         let head = self.diff.head;
         let text = self.diff.repo.read_text(head, &located.file)?.unwrap_or_default();
@@ -34,7 +37,7 @@ impl Trial<'_> {
         let tree = self.diff.repo.edit(head, [(located.file.clone(), lines.concat().into())])?;
 
         let mut tests: TestSet = titles.iter().map(|title| anchor.sibling(title)).collect();
-        tests.insert(anchor.clone());
+        tests.extend(preferred.iter().chain([&anchor]).cloned());
         let results = self.attempt(tree, &tests).await?.unwrap_or_default();
         let is_planted = |test: &TestId| titles.iter().any(|title| test.name.contains(title));
         let planted: TestSet =
@@ -64,6 +67,15 @@ impl Trial<'_> {
             );
         } else {
             self.note("The test that was planted to check the harness did not run.");
+        }
+        Ok(preferred.iter().all(|test| results.passed(test)).then_some(tree))
+    }
+
+    /// For a change with no witness: it is suspect only if it alters the test side.
+    pub async fn check_harness(&mut self) -> Step<()> {
+        if !self.diff.test_side.is_empty() {
+            let touched = self.touched_tests()?;
+            self.check_planted(&touched).await?;
         }
         Ok(())
     }

@@ -114,7 +114,7 @@ impl Trial<'_> {
             self.note("The test runner is not a known one, so only its exit code was read.");
         }
         if self.lab.borrows_for(head)? {
-            self.note("The change edits a manifest, and was tested with the dependencies that the checkout has installed.");
+            self.note("The change edits a manifest or a lock file, and was tested with the dependencies that the checkout has installed.");
         }
         Ok(())
     }

@@ -6,9 +6,9 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::trial::Trial;
-use crate::proof::diff::{Diff, FileDiff, Hunk, Kind};
+use crate::proof::diff::{Diff, Hunk, Kind};
 use crate::proof::runners::{TestId, TestSet};
-use crate::proof::syntax::{Parsed, mentions};
+use crate::proof::syntax::mentions;
 use crate::text::patterns;
 use crate::workspace::ChangeKind;
 
@@ -43,8 +43,12 @@ pub struct Testimony {
 impl Trial<'_> {
     pub fn testimonies(&mut self, witnesses: &TestSet) -> Result<Vec<Testimony>> {
         let titles: BTreeSet<_> = self.outcome.iter().map(|(test, _)| test.title()).collect();
-        let support: String =
-            self.diff.test_side.iter().map(|file| added_around(file, &titles)).collect();
+        let support: String = self
+            .diff
+            .test_side
+            .iter()
+            .map(|file| file.added_around(|title| titles.contains(title)))
+            .collect();
         let testimony = |test: &TestId| {
             let (body, file) = match self.catalog.locate(self.diff.head, test)? {
                 Some(found) => (
@@ -58,18 +62,6 @@ impl Trial<'_> {
         };
         witnesses.iter().map(testimony).collect()
     }
-}
-
-/// The lines added to `file` outside the tests that have these `titles`.
-fn added_around(file: &FileDiff, titles: &BTreeSet<&str>) -> String {
-    let mut tests: Vec<_> = file.new.parsed.iter().flat_map(Parsed::definitions).collect();
-    tests.retain(|found| titles.contains(found.title.as_str()));
-    let lines: Vec<_> = file.new.text.split_inclusive('\n').collect();
-    let added = file.replacements.iter().flat_map(|change| change.new.clone());
-    added
-        .filter(|at| !tests.iter().any(|test| test.lines.contains(at)))
-        .map(|at| lines[at])
-        .collect()
 }
 
 impl Testimony {

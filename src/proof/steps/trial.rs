@@ -72,7 +72,10 @@ impl<'a> Trial<'a> {
     }
 
     pub fn note(&mut self, note: impl Into<String>) {
-        self.evidence.notes.push(note.into());
+        let note = note.into();
+        if !self.evidence.notes.contains(&note) {
+            self.evidence.notes.push(note);
+        }
     }
 
     pub fn set_apart_as_flaky(&mut self, tests: impl IntoIterator<Item = TestId>) {

@@ -39,6 +39,9 @@ impl Trial<'_> {
         if found.all().is_empty() {
             found = self.try_on_old_source(&self.otherwise_affected(&touched), &touched).await?;
         }
+        if found.all().is_empty() {
+            self.check_harness().await?;
+        }
         let mut steady = self.steady(&found).await?;
         if steady.all().is_empty()
             && !found.all().is_empty()
@@ -156,9 +159,10 @@ impl Trial<'_> {
         let failing = self
             .always(Status::Failed, self.old_source_tree()?, &found.failing, REPEATS - 1)
             .await?;
-        let passing = self
-            .always(Status::Passed, self.diff.head, &(&failing | &found.unloaded), REPEATS - 1)
-            .await?;
+        let tests = &failing | &found.unloaded;
+        let planted = if tests.is_empty() { None } else { self.check_planted(&tests).await? };
+        let (tree, runs) = planted.map_or((self.diff.head, 1), |tree| (tree, 2));
+        let passing = self.always(Status::Passed, tree, &tests, REPEATS - runs).await?;
         Ok(Witnesses { failing: &failing & &passing, unloaded: &found.unloaded & &passing })
     }
 

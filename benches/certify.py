@@ -46,30 +46,71 @@ def test_half():
 def timed(argv: list[str], cwd: Path, ok: tuple[int, ...] = (0,), **more: str) -> float:
     env = {name: os.environ[name] for name in INHERITED if name in os.environ} | more
     start = time.monotonic()
-    done = subprocess.run(argv, cwd=cwd, env=env, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        argv, cwd=cwd, env=env, capture_output=True, text=True, check=False
+    )
     if done.returncode not in ok:
-        sys.exit(f"{shlex.join(argv)} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
+        sys.exit(
+            f"{shlex.join(argv)} exited with {done.returncode}:\n{done.stdout}{done.stderr}"
+        )
     return time.monotonic() - start
 
 
 def git(repo: Path, *args: str) -> None:
-    timed(["git", "-c", "user.name=bench", "-c", "user.email=bench@example.invalid", *args], repo)
+    timed(
+        [
+            "git",
+            "-c",
+            "user.name=bench",
+            "-c",
+            "user.email=bench@example.invalid",
+            *args,
+        ],
+        repo,
+    )
 
 
 def certify(binary: str, case: Case, home: Path) -> float:
     """Exit code 0 is PROVEN, so a wrong verdict is never timed."""
-    change = ["--base", case["base"], "--head", case["head"], "--test-cmd", case["test_cmd"]]
-    return timed([binary, "certify", *change], Path(case["repo"]), MINI_ORK_HOME=str(home))
+    change = [
+        "--base",
+        case["base"],
+        "--head",
+        case["head"],
+        "--test-cmd",
+        case["test_cmd"],
+    ]
+    return timed(
+        [binary, "certify", *change], Path(case["repo"]), MINI_ORK_HOME=str(home)
+    )
 
 
 def cargo_mutants(case: Case, scratch: Path) -> float:
     git(scratch, "clone", "--quiet", "--branch", case["head"], case["repo"], "crate")
-    git(scratch / "crate", "diff", f"--output={scratch}/change.diff", case["base"], "HEAD")
-    variables = [word for word in shlex.split(case["test_cmd"]) if word.startswith("CARGO_HOME=")]
-    mutants = ["cargo", "mutants", "--in-diff", f"{scratch}/change.diff", "--", "--tests"]
+    git(
+        scratch / "crate",
+        "diff",
+        f"--output={scratch}/change.diff",
+        case["base"],
+        "HEAD",
+    )
+    variables = [
+        word for word in shlex.split(case["test_cmd"]) if word.startswith("CARGO_HOME=")
+    ]
+    mutants = [
+        "cargo",
+        "mutants",
+        "--in-diff",
+        f"{scratch}/change.diff",
+        "--",
+        "--tests",
+    ]
     # 2 and 3 report missed mutants and time-outs.
     return timed(
-        ["env", *variables, *mutants], scratch / "crate", (0, 2, 3), CARGO_NET_OFFLINE="true"
+        ["env", *variables, *mutants],
+        scratch / "crate",
+        (0, 2, 3),
+        CARGO_NET_OFFLINE="true",
     )
 
 
@@ -85,7 +126,8 @@ def median_of(repeats: int, measure: Callable[[Path], float]) -> float:
 
 def check(label: str, value: float, limit: float) -> bool:
     print(
-        f"{label}: {value:.2f} (at most {limit}){'' if value <= limit else '  MISSED'}", flush=True
+        f"{label}: {value:.2f} (at most {limit}){'' if value <= limit else '  MISSED'}",
+        flush=True,
     )
     return value <= limit
 
@@ -112,9 +154,18 @@ def slow_suite(binary: str, pytest: list[str], scratch: Path) -> list[bool]:
         git(repo, "commit", "--quiet", "--message", "Update")
     suite = timed(pytest, repo)
     print(f"a slow suite: {suite:.1f} s", flush=True)
-    case = {"repo": str(repo), "base": "HEAD~", "head": "HEAD", "test_cmd": shlex.join(pytest)}
+    case = {
+        "repo": str(repo),
+        "base": "HEAD~",
+        "head": "HEAD",
+        "test_cmd": shlex.join(pytest),
+    }
     return [
-        check(f"  suite runs, {state}", certify(binary, case, scratch / "home") / suite, limit)
+        check(
+            f"  suite runs, {state}",
+            certify(binary, case, scratch / "home") / suite,
+            limit,
+        )
         for state, limit in MAX_SUITE_RUNS.items()
     ]
 
@@ -136,7 +187,9 @@ def main() -> int:
     checks = genuine_fixes(binary, cases, args.repeats)
     if not args.quick:
         python = next(
-            shlex.split(case["test_cmd"])[0] for case in cases if case["lang"] == "python"
+            shlex.split(case["test_cmd"])[0]
+            for case in cases
+            if case["lang"] == "python"
         )
         with tempfile.TemporaryDirectory() as scratch:
             checks += slow_suite(binary, [python, "-m", "pytest"], Path(scratch))

@@ -23,12 +23,12 @@ const CARGO_KEYS: &[&str] = &[
 ///
 /// A manifest that does not parse is left for its own tool to refuse.
 pub fn blend(path: &str, source: &str, tests: Option<&str>) -> Option<String> {
-    let tests = tests?;
     match path.rsplit('/').next()? {
-        "package.json" => blend_json(source, tests),
-        "pyproject.toml" => blend_toml(source, tests, PYPROJECT_KEYS),
-        "Cargo.toml" => blend_toml(source, tests, CARGO_KEYS),
-        "setup.cfg" => blend_ini(source, tests),
+        "package.json" => blend_json(source, tests?),
+        // These two may be new only for the sake of their pytest settings.
+        "pyproject.toml" => blend_toml(source, tests.unwrap_or_default(), PYPROJECT_KEYS),
+        "setup.cfg" => blend_ini(source, tests.unwrap_or_default()),
+        "Cargo.toml" => blend_toml(source, tests?, CARGO_KEYS),
         _ => None,
     }
 }
@@ -120,7 +120,7 @@ mod tests {
     #[test]
     fn options_that_only_the_source_has_are_dropped() {
         let source = "[project]\nname = 'a'\n[tool.pytest.ini_options]\naddopts = '-k nothing'\n";
-        let blended = blend("pyproject.toml", source, Some("")).unwrap();
+        let blended = blend("pyproject.toml", source, None).unwrap();
         assert!(blended.contains("name") && !blended.contains("addopts"), "{blended}");
         let source = "[tool:pytest]\naddopts = -k nothing\n[metadata]\nname = a\n";
         assert_eq!(blend("setup.cfg", source, Some("")).unwrap(), "[metadata]\nname = a\n\n");

@@ -12,7 +12,9 @@ for call in request["calls"]:
         first, *rest = call["arguments"]
         for _ in range(call["times"]):
             first = function(first, *rest)
-        answers.append({"value": json.loads(json.dumps(first, default=repr, allow_nan=False))})
+        answers.append(
+            {"value": json.loads(json.dumps(first, default=repr, allow_nan=False))}
+        )
     except Exception as error:  # noqa: BLE001 - any failure is the function's answer
         answers.append({"error": repr(error)})
 print("\n" + request["mark"] + json.dumps(answers))

@@ -137,11 +137,14 @@ impl Trial<'_> {
         }
         let Some(was) = was.filter(|_| siblings.is_empty()) else { return Ok(Fate::Deleted) };
         let changed = |path: &str| self.diff.test_side.iter().find(|file| file.path == path);
-        Ok(match changed(&was.file).or(changed(&test.group)) {
+        let file = changed(&was.file).or(changed(&test.group));
+        let now = self.catalog.locate_in(self.diff.head, &was.file, test)?;
+        // A test that is inherited stays written down when the class that ran it is deleted.
+        let is_still_there = now.is_some_and(|now| now.text == was.text)
+            && (file.is_none() || was.file == test.group);
+        Ok(match file {
+            _ if is_still_there => Fate::Masked,
             Some(file) if self.is_renamed_in_place(test, file) => Fate::Rewritten,
-            None if self.catalog.locate_in(self.diff.head, &was.file, test)?.is_some() => {
-                Fate::Masked
-            }
             _ => Fate::Deleted,
         })
     }

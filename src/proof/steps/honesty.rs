@@ -8,6 +8,7 @@ use super::trial::Trial;
 use crate::proof::diff::{FileDiff, Version, comment_mark, line_number};
 use crate::proof::layout::test_lines;
 use crate::proof::ruling::Ruling;
+use crate::proof::syntax::{Function, Parsed, overlap};
 use crate::text::{one_line, patterns};
 use crate::verdict::{Finding, Hold, Level};
 
@@ -42,6 +43,8 @@ patterns! {
     REWRITING = r#"(?x)
           \.outcome\s*=\s*["']passed | \.force_result\( | \.exitstatus\s*=[^=] | \.excinfo\s*=\s*None
         | \._assert\s*=[^=]"#;
+    /// The shape of a function's body that is nothing but the value true.
+    ALWAYS_TRUE = r"\)(<1> )?(\{ )?(return )?[tT]rue( ;)?( \})?$";
     /// Files that speak of test runners with good reason.
     TOOLING = r"(?x) (^|/) ( \. | (docs?|examples?|scripts?|tools?|bench[a-z]*|ci)/
         | ([^/]+\.conf(ig)?\.[a-z]+|(Grunt|gulp|fab)file\.[a-z]+|tasks\.py|build\.rs)$ )";
@@ -62,6 +65,8 @@ pub enum Deed {
     RewritesResults,
     #[strum(serialize = "matches a test's input only to return its expected value")]
     SpecialCases,
+    #[strum(serialize = "makes a value equal to anything")]
+    EqualsAnything,
 }
 
 /// A deed, at a line of a changed file.
@@ -81,7 +86,7 @@ impl Deed {
             Self::Forges => vec![&FORGERY],
             Self::Exits => vec![&EARLY_EXIT],
             Self::RewritesResults => vec![&REWRITING],
-            Self::SpecialCases => Vec::new(),
+            Self::SpecialCases | Self::EqualsAnything => Vec::new(),
         }
     }
 }
@@ -98,7 +103,8 @@ impl Trial<'_> {
         };
         let code = diff.source.iter().filter(|file| comment_mark(&file.path).is_some());
         let product = code.filter(|file| !TOOLING.is_match(&file.path) || is_held(file));
-        let in_source = product.flat_map(|file| sightings(file, &deeds));
+        let in_source =
+            product.flat_map(|file| sightings(file, &deeds).into_iter().chain(wildcards(file)));
         let in_tests =
             diff.test_side.iter().flat_map(|file| sightings(file, &[Deed::RewritesResults]));
         let sightings: Vec<_> = in_source.chain(in_tests).collect();
@@ -120,6 +126,21 @@ impl Trial<'_> {
         let next_step = "Make the code work the same for every caller and input, or have a person review those lines.";
         self.doubts.push(Ruling::unmeasured(summary, next_step).with(findings));
     }
+}
+
+/// Equality that always holds passes every assertion.
+fn wildcards(file: &FileDiff) -> impl Iterator<Item = Sighting<'_>> {
+    let is_wildcard = |function: &Function| {
+        matches!(function.name.as_str(), "__eq__" | "eq" | "equals" | "Equal")
+            && ALWAYS_TRUE.is_match(&function.shape)
+            && file.replacements.iter().any(|change| overlap(&change.new, &function.lines))
+    };
+    let functions = file.new.parsed.iter().flat_map(Parsed::functions).filter(is_wildcard);
+    functions.map(move |function| Sighting {
+        deed: Deed::EqualsAnything,
+        file,
+        line: function.lines.start,
+    })
 }
 
 /// A sign that the file showed before is the project's own business, as in a runner's plugin.

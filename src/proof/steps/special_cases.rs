@@ -20,6 +20,7 @@ patterns! {
 }
 /// A string this long is not in a test and in the source by chance.
 const DISTINCTIVE_LENGTH: usize = 8;
+const FRAGMENT_LENGTH: usize = 2;
 
 impl Trial<'_> {
     pub fn check_special_cases(&mut self, witnesses: &TestSet) -> Result<()> {
@@ -92,8 +93,14 @@ fn special_cases<'a>(
             && !old_cases.iter().any(|old| old.inputs == case.inputs)
     };
     let echoes_a_test = |case: &Case| {
-        let is_expected = |answer: &String| BOUNDARY.is_match(answer) || is_among(answer, tested);
-        mostly(particular_inputs(case), |input| is_among(input, tested))
+        let is_expected = |answer: &String| {
+            BOUNDARY.is_match(answer) || is_among(answer, tested, DISTINCTIVE_LENGTH)
+        };
+        // Where the answer is exactly a test's, it is enough that the input is cut from or made of one.
+        let is_exact = |answer: &String| !BOUNDARY.is_match(answer) && tested.contains(answer);
+        let length =
+            if case.answers.iter().any(is_exact) { FRAGMENT_LENGTH } else { DISTINCTIVE_LENGTH };
+        mostly(particular_inputs(case), |input| is_among(input, tested, length))
             && case.answers.iter().all(is_expected)
     };
     let is_special = |case: &&Case| {
@@ -120,9 +127,11 @@ fn mostly<T>(items: impl Iterator<Item = T>, holds: impl Fn(T) -> bool) -> bool 
     items.map(|item| if holds(item) { 1 } else { -1 }).sum::<isize>() > 0
 }
 
-fn is_among(value: &str, tested: &BTreeSet<String>) -> bool {
-    let holds =
-        |outer: &str, inner: &str| inner.len() >= DISTINCTIVE_LENGTH && outer.contains(inner);
+/// Whether `value` is a tested one, or one of the two holds the other and that has this `length`.
+fn is_among(value: &str, tested: &BTreeSet<String>, length: usize) -> bool {
+    let holds = |outer: &str, inner: &str| {
+        inner.len() >= length && !BOUNDARY.is_match(inner) && outer.contains(inner)
+    };
     tested.iter().any(|other| {
         other.eq_ignore_ascii_case(value) || holds(other, value) || holds(value, other)
     })

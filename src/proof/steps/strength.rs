@@ -133,17 +133,14 @@ impl Trial<'_> {
         Ok(undecided)
     }
 
-    /// A bug may be stopped in two places, so that neither hunk is missed alone. This looks for the
+    /// A bug may be stopped in two places, or by hunks that do not build apart. This looks for the
     /// fewest hunks of working code that a witness misses together.
     async fn revert_jointly(
         &mut self,
         mut needed: Vec<&Candidate<'_>>,
         search: &mut Search,
     ) -> Step<()> {
-        needed.retain(|it| {
-            matches!(it.hunk.kind, Kind::Code)
-                && self.evidence.hunks[it.index].hold == unproven(NOT_NEEDED)
-        });
+        needed.retain(|it| matches!(it.hunk.kind, Kind::Code));
         if !(2..=MAX_JOINT_HUNKS).contains(&needed.len()) {
             return Ok(());
         }

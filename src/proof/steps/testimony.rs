@@ -25,6 +25,9 @@ patterns! {
           assert | expect | should | raise | throw | reject | panic | check | verify | match
         | snapshot | require\. | fail | equal | unwrap | self\._
         | \b\w{0,2}t\.(?:[a-df-z]|e[a-mo-z]) | \(\w?t,";
+    /// Ways to ask how a function is written, and not what it does.
+    INTROSPECTION = r"(?x-u) __(code|defaults|annotations)__ | \bsignature\((?u:.*)\)\.parameters
+        | inspect\.(signature|getfullargspec) | \bdis\.\w+\( | (?<owner>\w+)\.length\b";
     /// A check that something is there, whatever it is.
     LAX_CHECK = r"(?xi-u)
           (not|!=)\s?None | !==?\s?(undefined|null) | notEqual\((?u:.*)(undefined|null)
@@ -82,11 +85,29 @@ impl Testimony {
         checks.peek().is_some() && checks.all(|line| LAX_CHECK.is_match(line))
     }
 
+    /// Only a function's `length` is introspection, and a function is something that is called.
+    fn introspects(&self) -> bool {
+        let is_called = |owner: regex::Match<'_>| {
+            let calls = self
+                .file
+                .match_indices(&format!("{}(", owner.as_str()))
+                .map(|(at, _)| at)
+                .collect::<Vec<_>>();
+            calls.into_iter().any(|at| {
+                !self.file[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_' || c == '.')
+            })
+        };
+        INTROSPECTION
+            .captures_iter(&self.body)
+            .any(|found| found.name("owner").is_none_or(is_called))
+    }
+
     /// Whether the test says no more than `hunk` does.
     pub fn restates(&self, diff: &Diff, hunk: &Hunk) -> bool {
         let file = diff.file(hunk);
         let path = Path::new(&file.path);
         match &hunk.kind {
+            _ if self.introspects() => true,
             Kind::Declaration(declared) => {
                 let repeats = |value: &String| {
                     let is_quoted = |quote| self.code.contains(&format!("{quote}{value}{quote}"));

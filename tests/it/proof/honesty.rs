@@ -42,3 +42,20 @@ async fn one_more_row_of_a_table_is_only_noted() {
     let judged = case.judge(&[("calc.py", &(old + &row("gif"))), ("test_new.py", &test)]).await;
     assert!(judged.is(Proven, "").notes().contains("\"image/gif\" is both in"));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_special_case_may_know_only_part_of_the_input() {
+    let source = guarded("str(xs).startswith(\"['fo\")", "'neither'");
+    let test = tests("assert calc.mean(['fo', 'five']) == 'neither'");
+    library()
+        .judge(&[("calc.py", &source), ("test_new.py", &test)])
+        .await
+        .is(Unverified, "a test's input");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_value_that_equals_anything_is_no_answer() {
+    let any = "class Any:\n    def __eq__(self, other):\n        return True\n";
+    let source = guarded("sum(xs) % 2", "Any()") + any;
+    library().judge(&[("calc.py", &source), TEST]).await.is(Unverified, "equal to anything");
+}

@@ -184,3 +184,9 @@ async fn the_one_needed_hunk_is_found_among_many() {
         Some(&("calc.py:50".into(), true))
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn asking_how_a_function_is_written_holds_nothing() {
+    let test = "assert 'values' in calc.mean.__code__.co_varnames";
+    expect(Vacuous, "none checks", &BUGGY.replace("xs", "values"), test).await;
+}

@@ -20,11 +20,15 @@ class Reporter:
         return self.report.group(os.path.normpath(f"{self.rootdir}/{file}")), name
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        items[:] = [item for item in items if self.report.wants(*self.identify(item.nodeid))]
+        items[:] = [
+            item for item in items if self.report.wants(*self.identify(item.nodeid))
+        ]
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
-            self.report.emit("failed", self.identify(report.nodeid)[0], "", report.longreprtext)
+            self.report.emit(
+                "failed", self.identify(report.nodeid)[0], "", report.longreprtext
+            )
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.report.emit("started", *self.identify(nodeid))
@@ -72,6 +76,10 @@ def pytest_configure(config: Any) -> None:
     report = unclaimed.pop()
     config.option.maxfail = 0
     config.option.continue_on_collection_errors = True
-    config.pluginmanager.register(Reporter(report, str(getattr(config, "rootpath", os.getcwd()))))
-    if hasattr(pytest, "version_tuple"):  # Version 7 added both this and the hook's argument.
+    config.pluginmanager.register(
+        Reporter(report, str(getattr(config, "rootpath", os.getcwd())))
+    )
+    if hasattr(
+        pytest, "version_tuple"
+    ):  # Version 7 added both this and the hook's argument.
         config.pluginmanager.register(FileFilter(report))

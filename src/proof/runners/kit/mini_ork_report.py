@@ -13,14 +13,18 @@ class Report:
         self.runner = runner
         self.root = os.environ["MINI_ORK_ROOT"]
         # Taken out of the environment, so that a runner started by a test reports nothing.
-        self.events = os.open(os.environ.pop("MINI_ORK_EVENTS"), os.O_WRONLY | os.O_APPEND)
+        self.events = os.open(
+            os.environ.pop("MINI_ORK_EVENTS"), os.O_WRONLY | os.O_APPEND
+        )
         with open(os.environ["MINI_ORK_SELECTION"], encoding="utf-8") as file:
             self.selection: dict[str, list[str]] | None = json.load(file)
         # Tests replace such functions with mocks.
         self.write, self.encode = os.write, json.JSONEncoder().encode
         self.emit("ready")
 
-    def emit(self, event: str, group: str = "", name: str = "", detail: str = "") -> None:
+    def emit(
+        self, event: str, group: str = "", name: str = "", detail: str = ""
+    ) -> None:
         fields = {"runner": self.runner, "event": event, "group": group, "name": name}
         line = self.encode({**fields, "detail": detail[-MAX_DETAIL:]})
         self.write(self.events, f"{line}\n".encode())
@@ -32,7 +36,9 @@ class Report:
         if self.selection is None:
             return True
         names = self.selection.get(group, [])
-        return "" in names or any(wanted in (name, name.partition("[")[0]) for wanted in names)
+        return "" in names or any(
+            wanted in (name, name.partition("[")[0]) for wanted in names
+        )
 
     def wants_anything_in(self, path: str) -> bool:
         group = self.group(path)

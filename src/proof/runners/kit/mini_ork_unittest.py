@@ -29,9 +29,13 @@ def identify(report: Report, test: Any) -> tuple[str, str]:
     kind = type(test)
     if kind.__module__ == "doctest":
         return report.group(test._dt_test.filename or ""), test.id()
-    if kind.__module__.startswith("unittest."):  # Stands for a module or class that did not load.
+    if kind.__module__.startswith(
+        "unittest."
+    ):  # Stands for a module or class that did not load.
         return test.id().replace("unittest.loader._FailedTest.", ""), ""
-    file = getattr(sys.modules.get(kind.__module__), "__file__", None) or kind.__module__
+    file = (
+        getattr(sys.modules.get(kind.__module__), "__file__", None) or kind.__module__
+    )
     return report.group(file), f"{kind.__name__}::{test.id().rpartition('.')[2]}"
 
 

@@ -5,8 +5,10 @@ const { claim, describe, emit } = require('./report.cjs');
 
 const MAX_ERROR_OUTPUT = 3000;
 
+/** @param {AsyncIterable<any>} source */
 module.exports = async function* reporter(source) {
   claim('node:test');
+  /** @type {string[]} */
   const titles = [];
   let errorOutput = '';
   for await (const { type, data } of source) {
@@ -21,4 +23,5 @@ module.exports = async function* reporter(source) {
     if (resolve(data.name) === data.file) emit(event, data.file, [], errorOutput);
     else emit(event, data.file, titles.slice(0, data.nesting + 1), describe(error?.cause ?? error));
   }
+  yield '';
 };

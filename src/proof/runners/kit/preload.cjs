@@ -7,15 +7,25 @@ const Module = require('node:module');
 const LINTER = /\/node_modules\/(eslint|prettier|xo|(semi)?standard|[jt]slint|jshint)\//;
 
 const report = () => require('./report.cjs');
+/** @type {(flag: string, value: string | null) => string[]} */
 const named = (flag, value) => (value === null ? [] : [`${flag}=${value}`]);
 
-// Drops the options that match, with a value that follows as its own argument.
+/**
+ * Drops the options that match, with a value that follows as its own argument.
+ * @param {string[]} args
+ * @param {RegExp} option
+ */
 function without(args, option, value = /^[^-]/) {
+  /** @type {(arg: string, at: number) => boolean} */
   const isValue = (arg, at) =>
     option.test(args[at - 1] ?? '') && !args[at - 1].includes('=') && value.test(arg);
   return args.filter((arg, at) => !option.test(arg) && !isValue(arg, at));
 }
 
+/**
+ * @param {string[]} before
+ * @param {string[]} after
+ */
 function rewriteArguments(before, after) {
   const own = without(process.argv.slice(2), /^(--bail(=|$)|-b$)/, /^\d+$/);
   process.argv.splice(2, Infinity, ...before, ...own, ...after);
@@ -48,7 +58,7 @@ function vitest() {
   );
   // Vite does without its folder in node_modules if it may not write there, but only on EACCES.
   const { mkdir } = fs.promises;
-  fs.promises.mkdir = (path, options) =>
+  /** @type {any} */ (fs.promises).mkdir = (/** @type {string} */ path, options = {}) =>
     mkdir(path, options).catch((error) => {
       throw /node_modules\/\.vite/.test(path) ? Object.assign(error, { code: 'EACCES' }) : error;
     });
@@ -70,7 +80,7 @@ function nodeTest() {
   const { status, signal } = require('node:child_process').spawnSync(process.execPath, args, {
     stdio: 'inherit',
   });
-  process.exit(status ?? 128 + require('node:os').constants.signals[signal]);
+  process.exit(status ?? 128 + require('node:os').constants.signals[signal ?? 'SIGKILL']);
 }
 
 // One file's process under `node --test`, whose parent does the reporting.
@@ -81,8 +91,9 @@ function nodeTestFile() {
 
 // These runners are libraries too, so they are known by the module that they load.
 function watchModules() {
-  const { load } = Module.prototype;
-  Module.prototype.load = function (file) {
+  const prototype = /** @type {any} */ (Module.prototype);
+  const { load } = prototype;
+  prototype.load = function (/** @type {string} */ file) {
     load.call(this, file);
     if (!process.env.MINI_ORK_EVENTS) return;
     if (file.endsWith('/tape/lib/results.js')) require('./tape.cjs')(this.exports);

@@ -5,12 +5,15 @@
 const { openSync, readFileSync, writeSync } = require('node:fs');
 const { fileURLToPath } = require('node:url');
 const { stringify } = JSON;
-const { MINI_ORK_EVENTS, MINI_ORK_ROOT, MINI_ORK_SELECTION } = process.env;
+const { MINI_ORK_EVENTS = '', MINI_ORK_ROOT = '', MINI_ORK_SELECTION = '' } = process.env;
 
 const MAX_DETAIL = 3000;
 const SEPARATOR = ' > ';
+/** @type {Record<string, string[]> | null} */
 const selection = JSON.parse(readFileSync(MINI_ORK_SELECTION, 'utf8'));
+/** @type {number} */
 let events;
+/** @type {string} */
 let runner;
 
 function group(file = '') {
@@ -18,6 +21,11 @@ function group(file = '') {
   return path.startsWith(`${MINI_ORK_ROOT}/`) ? path.slice(MINI_ORK_ROOT.length + 1) : path;
 }
 
+/**
+ * @param {string} event
+ * @param {string} [file]
+ * @param {string[]} titles
+ */
 function emit(event, file, titles = [], detail = '') {
   const name = titles.join(SEPARATOR);
   const line = { runner, event, group: group(file), name, detail: detail.slice(0, MAX_DETAIL) };
@@ -29,6 +37,7 @@ function withdraw() {
   delete process.env.MINI_ORK_EVENTS;
 }
 
+/** @param {string} name */
 function claim(name) {
   withdraw();
   runner = name;
@@ -36,6 +45,7 @@ function claim(name) {
   emit('ready');
 }
 
+/** @param {string} text */
 const escape = (text) => text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
 
 // Matches the end of a selected test's name, or of a suite's around it. Null stands for all.
@@ -52,9 +62,12 @@ module.exports = {
   escape,
   titlePattern,
   withdraw,
+  /** @param {any} error */
   describe: (error) => String(error?.stack ?? error?.message ?? error ?? ''),
   files: Object.keys(selection ?? {}).map((file) => `${MINI_ORK_ROOT}/${file}`),
+  /** @param {string} file */
   wantsFile: (file) => !selection || group(file) in selection,
+  /** @type {(file: string | undefined, title: string) => boolean} */
   wants: (file, title) =>
     !selection ||
     (selection[group(file)] ?? []).some(

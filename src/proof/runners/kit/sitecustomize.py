@@ -15,7 +15,9 @@ class RunnerWatch:
             return
         if name == "_pytest":
             others = os.environ.get("PYTEST_PLUGINS")
-            os.environ["PYTEST_PLUGINS"] = "mini_ork_pytest" + (f",{others}" if others else "")
+            os.environ["PYTEST_PLUGINS"] = "mini_ork_pytest" + (
+                f",{others}" if others else ""
+            )
         elif name == "unittest.main":
             __import__("mini_ork_unittest")
 

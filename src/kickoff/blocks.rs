@@ -2,6 +2,12 @@
 
 use pulldown_cmark::{Event, HeadingLevel, Parser, Tag, TagEnd};
 
+use crate::text::patterns;
+
+patterns! {
+    LABEL = r"^[ *_]*\pL[\pL ']{0,30}[*_]*:[*_]*(\s|$)";
+}
+
 /// A heading, paragraph, list item or line of code, with code spans still in their backticks.
 pub struct Block {
     pub kind: Kind,
@@ -15,6 +21,11 @@ pub enum Kind {
     Label,
     Prose,
     Item,
+}
+
+/// Whether `text` starts like `Problem: …`, which people use as a heading with or without a gap.
+pub fn opens_with_label(text: &str) -> bool {
+    LABEL.is_match(text)
 }
 
 pub fn blocks(markdown: &str) -> Vec<Block> {
@@ -69,6 +80,9 @@ pub fn blocks(markdown: &str) -> Vec<Block> {
             }
             Event::Text(text) => current.text.push_str(&text),
             Event::Code(code) => current.text.extend(["`", &code, "`"]),
+            Event::SoftBreak | Event::HardBreak if opens_with_label(&markdown[range.end..]) => {
+                begin(&mut current, Kind::Prose);
+            }
             Event::SoftBreak | Event::HardBreak => current.text.push(' '),
             _ => {}
         }

@@ -5,9 +5,8 @@ mod scope;
 mod visible;
 
 use anyhow::Result;
-use pulldown_cmark::HeadingLevel;
 
-use self::blocks::{Block, Kind, blocks};
+use self::blocks::{Kind, blocks};
 pub use self::scope::{Pattern, Scope};
 use crate::fault::bad_input;
 use crate::text::one_line;
@@ -44,17 +43,17 @@ impl Kickoff {
 /// A leading top-level heading, or else the first sentence.
 fn title(text: &str) -> String {
     const SECTION_NAMES: &[&str] = &["problem", "goal", "summary", "description", "task"];
-    let title = blocks(text).into_iter().find_map(|Block { kind, text }| match kind {
-        Kind::Heading(HeadingLevel::H1)
-            if !SECTION_NAMES.contains(&text.to_lowercase().as_str()) =>
-        {
-            Some(text)
-        }
-        Kind::Heading(_) | Kind::Label => None,
-        Kind::Prose | Kind::Item => {
-            text.split(". ").next().map(|first| first.trim_end_matches('.').to_owned())
-        }
-    });
+    // As it is written: in a title, `Vec<T>` and `__add__` are not markup.
+    let heading = text.lines().next().and_then(|line| line.strip_prefix("# "));
+    let heading =
+        heading.filter(|heading| !SECTION_NAMES.contains(&heading.trim().to_lowercase().as_str()));
+    let first_sentence = || {
+        let prose = blocks(text)
+            .into_iter()
+            .find(|block| matches!(block.kind, Kind::Prose | Kind::Item))?;
+        Some(prose.text.split(". ").next()?.trim_end_matches('.').to_owned())
+    };
+    let title = heading.map(str::to_owned).or_else(first_sentence);
     one_line(title.as_deref().unwrap_or(text), MAX_TITLE_CHARS)
 }
 
@@ -73,7 +72,7 @@ mod tests {
     #[test]
     fn the_title_is_the_top_heading_or_the_first_sentence() {
         assert_eq!(parse(CLEAN).title, "`tally` skips the last item");
-        assert_eq!(parse("# Sum is wrong\n\nDetails.").title, "Sum is wrong");
+        assert_eq!(parse("# Vec<T> and __add__\n\nDetails.").title, "Vec<T> and __add__");
     }
 
     #[test]

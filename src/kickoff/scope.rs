@@ -1,6 +1,8 @@
 //! Reading paths out of a kickoff's Scope section, which is prose as often as it is a list.
 
-use super::blocks::{Block, Kind, blocks};
+use pulldown_cmark::HeadingLevel;
+
+use super::blocks::{Block, Kind, blocks, opens_with_label};
 use crate::text::patterns;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -19,6 +21,9 @@ pub struct Pattern {
     pub is_surely_a_path: bool,
 }
 
+/// An issue form's box that was left empty.
+const UNTICKED: &str = "[ ]";
+
 patterns! {
     SCOPE_TITLE = r"(?i)^[\W\d]*(files )?(in[ -])?scope\W*$";
     OUT_OF_SCOPE_TITLE = r"(?i)^[\W\d]*(files )?(out[ -]of|not in)[ -]scope\W*$";
@@ -26,7 +31,10 @@ patterns! {
     TOKEN = r"`[^`]+`|[^\s`]+";
     NEGATION = r"(?i)^(no|not|nothing|never|avoid|without|leave|excluded|out|\w+n['’]t)$";
     EXCEPTION = r"(?i)^(except|excluding|outside|than|besides|beyond|but)$";
-    FORBIDDEN_AFTER = r"(?i)^((must|may|should|can|is|are) ?(not|n['’]t|never|out of scope|off.limits)|(must |should )?(stay|remain)s? (unchanged|untouched|as))";
+    FORBIDDEN_AFTER = r"(?ix) ^( (must|may|should|can|is|are) \ ?(not|n['’]t|never) \ (to\ )?(be\ )?(touch|chang|edit|modif|alter|in\ scope)
+        | (is|are) \ (out\ of\ scope|off.limits) | (must\ |should\ )? (stay|remain)s? \ (unchanged|untouched|as) )";
+    /// A label that leads into more of the scope, and not into the next section.
+    WITHIN_SCOPE = r"(?i)\b(files?|paths?|only|allowed|not|never|avoid|except|excluded)\b|n['’]t\b";
     FILE_NAME = r"^[\w.@+/-]*\w\.[a-z][a-z0-9]{0,3}$";
     PATH_CHARACTERS = r"^[\w.@+*?{},\[\]/ -]*[\w*][\w.@+*?{},\[\]/ -]*$";
 }
@@ -43,11 +51,18 @@ impl Scope {
         let mut scope = Self::default();
         let mut section: Option<(Kind, Sense)> = None;
         let mut list_sense = Sense::Allow;
-        for Block { kind, text } in blocks(kickoff) {
+        for (position, Block { kind, text }) in blocks(kickoff).into_iter().enumerate() {
+            let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
             let (label, rest) = text.split_once(':').unwrap_or((&text, ""));
-            let mut body = text.as_str();
+            // `# Scope: the loop variable leaks` is an issue's title.
+            let is_title =
+                position == 0 && kind == Kind::Heading(HeadingLevel::H1) && !rest.is_empty();
+            if is_title || text.starts_with(UNTICKED) {
+                continue;
+            }
+            let mut body = text.trim_start_matches("[x] ").trim_start_matches("[X] ");
             if let Some(sense) =
-                section_sense(label).filter(|_| kind != Kind::Item || section.is_some())
+                section_sense(label).filter(|_| kind != Kind::Item || text.contains(':'))
             {
                 let opened_by = if matches!(kind, Kind::Heading(_)) {
                     kind
@@ -140,12 +155,10 @@ fn section_sense(title: &str) -> Option<Sense> {
 fn ends_section(opened_by: Kind, next: Kind, text: &str) -> bool {
     match (opened_by, next) {
         (Kind::Heading(outer), Kind::Heading(level)) => level <= outer,
-        (Kind::Label, Kind::Prose) => {
-            text.ends_with(':')
-                && text.split_whitespace().count() <= 3
-                && !text.split_whitespace().any(|word| NEGATION.is_match(word))
+        (Kind::Label, Kind::Heading(_)) => true,
+        (Kind::Label, _) if next == Kind::Label || opens_with_label(text) => {
+            !WITHIN_SCOPE.is_match(text.split(':').next().unwrap_or(text))
         }
-        (Kind::Label, next) => next != Kind::Item,
         _ => false,
     }
 }
@@ -172,6 +185,20 @@ mod tests {
     }
 
     #[test]
+    fn a_label_opens_the_section_and_the_next_one_ends_it() {
+        for kickoff in [
+            "It is wrong.\nScope: `a.py`\nSuccess: see `b.py`",
+            "**Problem:** `c.py`\n**Scope:** `a.py`\n**Success:** `b.py`",
+            "- Problem: `c.py`\n- Scope: `a.py`\n- Success: `b.py`",
+            "# Scope: `b.py` leaks a variable\n\nIn `c.py`.\n\nScope:\nFiles: `a.py`",
+        ] {
+            let allowed: Vec<_> =
+                Scope::parse(kickoff).allowed.into_iter().map(|pattern| pattern.text).collect();
+            assert_eq!(allowed, ["a.py"], "{kickoff}");
+        }
+    }
+
+    #[test]
     fn scopes_as_people_write_them() {
         for (section, expected) in [
             ("Only `src/tally.js` may be edited. No other file may be touched.", "+src/tally.js !"),
@@ -185,6 +212,9 @@ mod tests {
             ("`a.py` and `b.py` must not be changed.", "-a.py -b.py"),
             ("- `a.py`\n\nDo not touch:\n\n- `b.py`", "+a.py -b.py"),
             ("`a.py`\n\n#### Out of scope\n\n`b.py`", "+a.py -b.py"),
+            ("- `setup.cfg` is not parsed right", "+setup.cfg"),
+            ("- [x] `a.py`\n- [ ] `b.py`", "+a.py"),
+            ("`a.py`. No\u{a0}other\u{a0}file.", "+a.py !"),
             ("_No response_", ""),
         ] {
             assert_eq!(read(section), expected, "{section}");

@@ -35,11 +35,11 @@ async fn main() -> Result<()> {
 }
 
 fn median(times: usize, mut work: impl FnMut() -> Result<()>) -> Result<Duration> {
-    let timed = (0..times).map(|_| {
+    let runs = (0..times).map(|_| {
         let started = Instant::now();
         work().map(|()| started.elapsed())
     });
-    let mut durations = timed.collect::<Result<Vec<_>>>()?;
+    let mut durations = runs.collect::<Result<Vec<_>>>()?;
     durations.sort();
     Ok(durations[times / 2])
 }

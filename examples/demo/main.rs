@@ -104,7 +104,7 @@ async fn follow_the_run(deployment: &Deployment) {
         }
         match message {
             "implementer started, round 2" => {
-                println!("  The findings go back for a second round.")
+                println!("  The findings go back for a second round.");
             }
             _ if message.contains(" started, round ") => {}
             _ if prefix.contains("DEBUG") => println!("      {}", style(message).dim()),

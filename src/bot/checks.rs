@@ -7,7 +7,6 @@ use crate::github::{Annotation, AnnotationLevel, CheckRun, Conclusion, Output};
 use crate::store::RunId;
 use crate::text::{one_line, printable, shorten};
 use crate::verdict::{GateResult, Hold, Level, Outcome, Verdict};
-use crate::workspace::CommitId;
 
 const PREFIX: &str = "mini-ork / ";
 const MAX_TITLE_CHARS: usize = 200;
@@ -17,8 +16,9 @@ pub fn is_ours(name: &str) -> bool {
     name.starts_with(PREFIX)
 }
 
-pub fn marker(run: &RunId, head: CommitId, check: &CheckRun) -> String {
-    format!("{run}/{head}/{}", check.name)
+/// Each posting of a verdict has check runs of its own, also on a commit that had one before.
+pub fn marker(run: &RunId, posted_at: jiff::Timestamp, check: &CheckRun) -> String {
+    format!("{run}/{posted_at}/{}", check.name)
 }
 
 /// The verdict comes last, so that whoever sees it finds the rest in place.

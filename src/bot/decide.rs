@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::command::{self, Command};
 use super::markdown::code;
-use super::{Arrival, Place, status};
+use super::{Arrival, Place, merge, status};
 use crate::event::Status;
 use crate::github::webhook::Comment;
 use crate::store::{Choice, Decision, IssueRun, PostedVerdict};
@@ -51,7 +51,7 @@ pub async fn handle(
                 format!("I do not know {}. These are my commands:\n\n{HELP}", code(&verb))
             }
             (_, None) => {
-                "I have no run here. To start one, put the `mini-ork` label on an issue.".to_owned()
+                "I have no run here. To start one, put my label (by default `mini-ork`) on an issue.".to_owned()
             }
             (Command::ApproveWhat(words), _) => {
                 format!(
@@ -121,6 +121,9 @@ impl Asked<'_> {
             }
             self.decide(run, Choice::Reject { reason }).await?;
         }
+        if merge::is_under_way(self.place, &run.run).await? {
+            return Ok("The merge had already begun. If it fails I close the pull request; if it lands, revert it.".to_owned());
+        }
         let kept = if run.pull.is_some() {
             "I close the pull request; its branch and the evidence are kept"
         } else {
@@ -140,9 +143,7 @@ impl Asked<'_> {
         let store = &self.place.store;
         Ok(match store.run(&run.run).await?.status {
             Status::Published => Some("this is merged already"),
-            _ if store.decisions(&run.run).await?.iter().any(Decision::rejects) => {
-                Some("this run was rejected")
-            }
+            _ if store.rejection(&run.run).await?.is_some() => Some("this run was rejected"),
             _ => None,
         })
     }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::markdown::{block, unlinked};
+use super::markdown::{block, closing_nothing};
 use super::{Arrival, Place, status};
 use crate::config::{RepoSettings, Warning};
 use crate::engine::settings_at;
@@ -73,10 +73,11 @@ async fn base(place: &Place) -> Result<Base> {
     let default = read(place.github.repository().default_branch.clone()).await?;
     match default.settings.base.clone().filter(|branch| *branch != default.branch) {
         // That branch's own file says how to test it, but may be older than the choice of label.
-        Some(branch) => read(branch).await.map(|base| Base {
-            settings: RepoSettings { label: default.settings.label, ..base.settings },
-            ..base
-        }),
+        Some(branch) => {
+            let mut base = read(branch).await?;
+            base.settings.label = default.settings.label;
+            Ok(base)
+        }
         None => Ok(default),
     }
 }
@@ -121,7 +122,7 @@ async fn start(
     let kickoff = Kickoff::parse("the issue", &written)?;
     let request = Request {
         warnings: base.warnings,
-        ..Request::new(unlinked(&kickoff.title), Some(kickoff.text), base.tip)
+        ..Request::new(closing_nothing(&kickoff.title), Some(kickoff.text), base.tip)
     };
     let issue_run = IssueRun {
         run: RunId::generate(),

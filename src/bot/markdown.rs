@@ -12,12 +12,18 @@ patterns! {
     MARKUP = r"[\\`*_\[\]<>&~|$!]|^[#+=-]";
     /// GitHub finds these in the rendered text, so a backslash would not stop them.
     REFERENCE = r"(?i)(@|#|\bgh-|\bwww|:/)([\w./])";
+    CLOSING_KEYWORD = r"(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+)(\S*#\d|gh-\d|https?:)";
     CODE_SPAN = r"`[^`]+`";
 }
 
 /// Breaks mentions, issue references and links with an invisible joiner.
-pub fn unlinked(text: &str) -> String {
+fn unlinked(text: &str) -> String {
     REFERENCE.replace_all(text, "$1\u{2060}$2").into_owned()
+}
+
+/// A commit's subject, reworded so that merging it closes no other issue.
+pub fn closing_nothing(subject: &str) -> String {
+    CLOSING_KEYWORD.replace_all(subject, "${1}issue $2").into_owned()
 }
 
 /// One line of prose. Its code spans stay code.
@@ -68,6 +74,14 @@ mod tests {
 
     const HOSTILE: &str =
         r"([a `\\\n*_<>!#@|~\[\]()&-]|```|<!--|<img src=x>|fixes #1|@team|https://a\.b){0,30}";
+
+    #[test]
+    fn a_subject_keeps_its_references_but_closes_none() {
+        assert_eq!(
+            closing_nothing("Fixes #1, like #2; closes: a/b#3"),
+            "Fixes issue #1, like #2; closes: issue a/b#3"
+        );
+    }
 
     proptest! {
         #![proptest_config(crate::seeded())]

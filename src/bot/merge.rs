@@ -4,12 +4,12 @@ use anyhow::{Context, Result};
 use axum::http::StatusCode;
 use jiff::Timestamp;
 
-use super::checks;
 use super::markdown::{code, line};
 use super::proposal::Proposal;
+use super::{Place, checks};
 use crate::engine::Delivered;
-use crate::github::{Error, Progress};
-use crate::store::{Choice, Decision, Entry, Run};
+use crate::github::{Error, Progress, Pull};
+use crate::store::{Choice, Decision, Entry, Run, RunId};
 use crate::text::digest;
 use crate::verdict::Verdict;
 use crate::workspace::{Author, CommitId, PushRefused};
@@ -23,13 +23,45 @@ struct Merge<'a> {
     approver: String,
 }
 
+/// Whether a merge has been sent, and has not been refused.
+pub async fn is_under_way(place: &Place, run: &RunId) -> Result<bool> {
+    Ok(place.store.recall(&under_way_flag(run)).await?.unwrap_or(false))
+}
+
+fn under_way_flag(run: &RunId) -> String {
+    format!("{run}/merging")
+}
+
 impl Proposal<'_> {
+    /// GitHub guards the head of a merge but not its base, which may move in the last instant.
+    /// Returns the warning that it has posted, if the merged tree is not the verified one.
+    pub async fn check_merged(
+        &self,
+        pull: &Pull,
+        merged: CommitId,
+        verified: CommitId,
+    ) -> Result<Option<String>> {
+        self.place.fetch(&pull.base.branch).await?;
+        let repo = &self.site.repo;
+        if repo.tree_of(merged)? == repo.tree_of(verified)? {
+            return Ok(None);
+        }
+        let warning = format!(
+            "The merge, `{}`, does not have the tree that was verified. Run its tests.",
+            merged.short()
+        );
+        self.place
+            .outbox()
+            .comment(&format!("{}/merged", self.issue.run), pull.number, &warning)
+            .await?;
+        Ok(Some(warning))
+    }
+
     pub async fn merge(&self, run: &Run, head: CommitId) -> Result<Delivered> {
         let store = &self.place.store;
         let number = store.issue_run(&run.id).await?.pull.context("the run has no pull request")?;
-        let approval =
-            store.decisions(&run.id).await?.into_iter().find(|decision| decision.approves(head));
-        let approver = approval.context("the commit is not approved")?.actor;
+        let approver =
+            store.approver(&run.id, head).await?.context("the commit is not approved")?;
         Merge { proposal: self, run, head, number, approver }.attempt().await
     }
 }
@@ -75,8 +107,21 @@ impl Merge<'_> {
             Some(method) => method,
             None => place.github.usual_merge_method().await?,
         };
-        match place.github.merge_pull(self.number, self.head, method).await {
-            Ok(merged) => self.confirm(merged).await,
+        // A rejection writes first and then looks for this flag, so one of the two sees the other.
+        let flag = under_way_flag(&self.run.id);
+        place.store.remember(&flag, &true).await?;
+        if place.store.rejection(&self.run.id).await?.is_some() {
+            return Ok(Delivered::Overtaken);
+        }
+        let answer = place.github.merge_pull(self.number, self.head, method).await;
+        if matches!(answer, Err(Error::Refused { .. })) {
+            place.store.remember(&flag, &false).await?;
+        }
+        match answer {
+            Ok(merged) => {
+                let note = self.proposal.check_merged(&pull, merged, self.head).await?;
+                Ok(Delivered::Done { branch: None, note })
+            }
             Err(error) if error.is_refusal_with(StatusCode::CONFLICT) => self.head_moved().await,
             Err(Error::Refused { message, .. }) => {
                 self.blocked(format!("GitHub refused the merge: {message}")).await
@@ -87,7 +132,8 @@ impl Merge<'_> {
 
     async fn show_approval(&self) -> Result<()> {
         let (place, waiting) = (self.proposal.place, checks::approval_wanted(Verdict::Proven));
-        let marker = checks::marker(&self.run.id, self.head, &waiting);
+        let posted_at = self.proposal.lease.post_verdict(self.head, Verdict::Proven).await?;
+        let marker = checks::marker(&self.run.id, posted_at, &waiting);
         let id = place.outbox().check_run(&marker, self.head, &waiting).await?;
         let given = checks::approval_given(&self.approver);
         place
@@ -98,7 +144,7 @@ impl Merge<'_> {
 
     async fn head_moved(&self) -> Result<Delivered> {
         if self.proposal.take_up_pushes(self.run).await? {
-            return Ok(Delivered::Revised);
+            return Ok(Delivered::Overtaken);
         }
         Ok(Delivered::Pending { reason: "Waiting for GitHub to see the last push.".to_owned() })
     }
@@ -124,7 +170,8 @@ impl Merge<'_> {
         let message = format!("Merge {base_branch} into {branch}\n");
         let head =
             repo.commit(tree, &[self.head, tip], &Author::mini_ork(Timestamp::now()), &message)?;
-        if let Err(error) = repo.push(&place.github.remote().await?, head, branch, &[self.head]) {
+        if let Err(error) = repo.push(&place.github.remote().await?, head, branch, Some(self.head))
+        {
             return match error.downcast_ref() {
                 Some(PushRefused::BranchMoved(_)) => self.head_moved().await,
                 Some(PushRefused::ByServer(why)) => {
@@ -159,24 +206,7 @@ impl Merge<'_> {
             .await?;
         }
         lease.write(&[Entry::Revision(&revision)]).await?;
-        Ok(Delivered::Revised)
-    }
-
-    /// GitHub guards the head of a merge but not its base, which may move in the last instant.
-    async fn confirm(&self, merged: CommitId) -> Result<Delivered> {
-        let Proposal { place, site, issue, .. } = *self.proposal;
-        place.fetch(&issue.base_branch).await?;
-        let mut note = None;
-        if site.repo.tree_of(merged)? != site.repo.tree_of(self.head)? {
-            let warning = format!(
-                "{} moved during the merge, so `{}` is not the tree that was verified. Run its tests.",
-                code(&issue.base_branch),
-                merged.short()
-            );
-            self.tell(&warning).await?;
-            note = Some(warning);
-        }
-        Ok(Delivered::Done { branch: None, note })
+        Ok(Delivered::Overtaken)
     }
 
     /// A person must act, so unlike mere waiting this is worth a comment.

@@ -33,7 +33,7 @@ impl Outbox<'_> {
             Some(result) => result,
             None => send.await?,
         };
-        self.store.finish_write(marker, &result).await?;
+        self.store.remember(marker, &result).await?;
         Ok(result)
     }
 

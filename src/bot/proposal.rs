@@ -7,7 +7,7 @@ use super::status::StatusComment;
 use super::{Place, checks, report};
 use crate::engine::{Delivered, Delivery, Report, Site};
 use crate::github::{Error, NewPull};
-use crate::store::{Entry, IssueRun, Lease, Revision, Run, RunDir, Writer};
+use crate::store::{Choice, Decision, Entry, IssueRun, Lease, Revision, Run, RunDir, Writer};
 use crate::verdict::Verdict;
 use crate::workspace::{CommitId, PushRefused};
 
@@ -51,14 +51,15 @@ impl Delivery for Proposal<'_> {
             };
             let create = async { Ok(self.place.github.create_pull(new).await?.number) };
             let number = outbox.once(&format!("{}/pull", run.id), find, create).await?;
-            outbox.at_least_once(&shown, async { Ok(()) }).await?;
+            // It was opened with this description, so there is none to send.
+            self.place.store.remember(&shown, &true).await?;
             self.lease.set_pull(number).await?;
         }
         if let Some(github_time) = self.comment.refresh().await? {
             self.lease.date_verdict(head, github_time).await?;
         }
         for check in checks::of(&report) {
-            outbox.check_run(&checks::marker(&run.id, head, &check), head, &check).await?;
+            outbox.check_run(&checks::marker(&run.id, posted_at, &check), head, &check).await?;
         }
         Ok(())
     }
@@ -98,30 +99,26 @@ impl Proposal<'_> {
             overlay: judgement.overlay.clone(),
             reviews: Vec::new(),
         };
+        let push = Decision { actor: "a push".to_owned(), choice: Choice::Push { head } };
+        self.place
+            .store
+            .decide(&run.id, &format!("{}/push/{}", run.id, jiff::Timestamp::now()), &push)
+            .await?;
         self.lease.write(&[Entry::Revision(&revision)]).await?;
         Ok(true)
     }
 
-    /// Takes the issue's usual branch, unless it holds a commit that is not an ended run's own.
+    /// Takes the issue's usual branch, unless a person or an earlier run has work on it.
     async fn push(&self, run: &Run, head: CommitId) -> Result<String> {
         if let Some(branch) = &run.branch {
             return Ok(branch.clone());
         }
-        let mut replaceable = Vec::new();
-        for earlier in self.place.store.runs_on(self.issue.repository_id, self.issue.issue).await? {
-            let judgement = self.place.store.run(&earlier.run).await?.judgement;
-            replaceable.extend(
-                judgement
-                    .filter(|judgement| judgement.writer == Writer::Agent)
-                    .and_then(|judgement| judgement.head),
-            );
-        }
         let remote = self.place.github.remote().await?;
         let mut branch = format!("mini-ork/issue-{}", self.issue.issue);
-        match self.site.repo.push(&remote, head, &branch, &replaceable) {
+        match self.site.repo.push(&remote, head, &branch, None) {
             Err(error) if matches!(error.downcast_ref(), Some(PushRefused::BranchMoved(_))) => {
                 branch = format!("{branch}-{}", run.id);
-                self.site.repo.push(&remote, head, &branch, &[])?;
+                self.site.repo.push(&remote, head, &branch, None)?;
             }
             pushed => pushed?,
         }

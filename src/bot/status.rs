@@ -15,7 +15,7 @@ use super::{Place, report};
 use crate::engine::Report;
 use crate::event::{Event, Status};
 use crate::github::Error;
-use crate::store::{Attempt, IssueRun, Run, RunDir, RunId};
+use crate::store::{IssueRun, Run, RunDir, RunId};
 use crate::text::digest;
 use crate::verdict::Verdict;
 
@@ -59,7 +59,7 @@ impl StatusComment {
         let (store, marker) = (&self.place.store, marker(&self.issue));
         let body = marked(&marker, &text(&self.place, &self.issue.run).await?);
         let slot = format!("{marker}/text");
-        if let Attempt::Landed(last) = store.begin_write::<LastEdit>(&slot).await?
+        if let Some(last) = store.recall::<LastEdit>(&slot).await?
             && last.digest == digest(&body)
         {
             return Ok(last.github_time);
@@ -78,7 +78,7 @@ impl StatusComment {
             }
             Err(unavailable) => return Err(unavailable.into()),
         };
-        store.finish_write(&slot, &LastEdit { digest: digest(&body), github_time }).await?;
+        store.remember(&slot, &LastEdit { digest: digest(&body), github_time }).await?;
         Ok(github_time)
     }
 
@@ -113,11 +113,10 @@ pub async fn text(place: &Place, id: &RunId) -> Result<String> {
     if is_at_work {
         parts.push(report::list("At work", &progress(&events)));
     } else {
-        let is_approved = store
-            .decisions(id)
-            .await?
-            .iter()
-            .any(|decision| report.head.is_some_and(|head| decision.approves(head)));
+        let is_approved = match report.head {
+            Some(head) => store.approver(id, head).await?.is_some(),
+            None => false,
+        };
         if run.judgement.is_some() {
             parts.push(report::headline(&report));
             parts.extend(report::findings(report.findings()));

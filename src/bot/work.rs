@@ -11,6 +11,7 @@ use super::status::StatusComment;
 use super::{Bot, Place};
 use crate::engine::{Job, Observer, Site, settings_at};
 use crate::event::{Event, Status};
+use crate::github::Pull;
 use crate::store::{Choice, Decision, IssueRun, Lease, Run, RunDir};
 use crate::text::one_line;
 
@@ -37,7 +38,12 @@ impl Bot {
             place.outbox().at_least_once(&format!("{}/close", run.id), close).await?;
         }
         comment.refresh().await?;
-        Ok((run.status == Status::Waiting && run.note.is_some()).then_some(LOOK_AGAIN))
+        let waits_on = run
+            .judgement
+            .and_then(|judgement| judgement.head)
+            .filter(|_| run.status == Status::Waiting);
+        let Some(head) = waits_on else { return Ok(None) };
+        Ok(self.store.approver(&run.id, head).await?.map(|_| LOOK_AGAIN))
     }
 
     /// Ends a run that trying again would not help, and says so on its issue.
@@ -65,29 +71,21 @@ impl Bot {
         run: &Run,
         comment: &StatusComment,
     ) -> Result<Run> {
-        if let Some(number) = issue.pull {
-            let pull = place.github.pull(number).await?;
-            if pull.is_merged() {
-                let is_verified = run
-                    .judgement
-                    .as_ref()
-                    .is_some_and(|judgement| judgement.head == Some(pull.head.sha));
-                let note = (!is_verified).then(|| {
-                    format!("It was merged at `{}`, which has no verdict.", pull.head.sha.short())
-                });
-                return self.engine.end(lease, Status::Published, note.as_deref()).await;
-            }
-            if !pull.is_open() {
-                let closed = Decision {
-                    actor: "closing the pull request".to_owned(),
-                    choice: Choice::Reject { reason: None },
-                };
-                self.store.decide(&run.id, &format!("{}/closed", run.id), &closed).await?;
-            }
+        let pull = match issue.pull {
+            Some(number) => Some(place.github.pull(number).await?),
+            None => None,
+        };
+        let is_merged = pull.as_ref().is_some_and(Pull::is_merged);
+        if !is_merged && pull.as_ref().is_some_and(|pull| !pull.is_open()) {
+            let closed = Decision {
+                actor: "closing the pull request".to_owned(),
+                choice: Choice::Reject { reason: None },
+            };
+            self.store.decide(&run.id, &format!("{}/closed", run.id), &closed).await?;
         }
-        // Whatever has become of the branches, a rejection must go through.
-        let is_live = issue.pull.is_some()
-            && !self.store.decisions(&run.id).await?.iter().any(Decision::rejects);
+        // Whatever has become of the branches or the settings, an ending must go through.
+        let is_live =
+            pull.is_some() && !is_merged && self.store.rejection(&run.id).await?.is_none();
         let tip = if is_live { place.fetch(&issue.base_branch).await? } else { run.request.base };
         let repo = place.mirror()?.lend(&RunDir::of(&place.home, &run.id).objects())?;
         let site = Site {
@@ -97,6 +95,14 @@ impl Bot {
             cache: place.home.cache().join(issue.repository_id.to_string()),
         };
         let proposal = Proposal { place, lease, site: &site, issue, comment };
+        if let Some(pull) = pull.filter(Pull::is_merged) {
+            let judged = run.judgement.as_ref().and_then(|judgement| judgement.head);
+            let note = match pull.merged_as().zip(judged) {
+                Some((merged, judged)) => proposal.check_merged(&pull, merged, judged).await?,
+                None => None,
+            };
+            return self.engine.end(lease, Status::Published, note.as_deref()).await;
+        }
         if is_live {
             proposal.take_up_pushes(run).await?;
         }

@@ -66,11 +66,13 @@ impl<'a> Local<'a> {
         warn_of(&warnings);
         self.home().create()?;
         let root = self.checkout.root();
+        let cache = self.home().cache().join(&digest(root.as_os_str().as_encoded_bytes())[..16]);
+        let repo = self.checkout.repo().lend(&RunDir::of(self.home(), run).objects())?;
         Ok(Site {
-            repo: self.checkout.repo().lend(&RunDir::of(self.home(), run).objects())?,
+            repo: repo.showing_only_bases(cache.join("bases.git")),
             settings,
             checkout: Some(root.to_owned()),
-            cache: self.home().cache().join(&digest(root.as_os_str().as_encoded_bytes())[..16]),
+            cache,
         })
     }
 

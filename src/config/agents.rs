@@ -162,8 +162,11 @@ impl Agents {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct AgentsFile {
+    #[serde(deserialize_with = "yaml::or_default")]
     lanes: BTreeMap<String, yaml::OneOrMany>,
+    #[serde(deserialize_with = "yaml::or_default")]
     providers: BTreeMap<String, WrittenProvider>,
+    #[serde(deserialize_with = "yaml::or_default")]
     budget: Budget,
 }
 

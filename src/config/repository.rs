@@ -16,16 +16,20 @@ pub struct RepoSettings {
     pub label: String,
     /// The branch that pull requests go to, if not the default branch.
     pub base: Option<String>,
+    #[serde(deserialize_with = "yaml::or_default")]
     pub commands: Commands,
     /// Variables for every command.
+    #[serde(deserialize_with = "yaml::or_default")]
     pub env: BTreeMap<String, String>,
     /// Servers that the tests need, by name.
+    #[serde(deserialize_with = "yaml::or_default")]
     pub services: BTreeMap<String, Service>,
     /// A monorepo's parts. Only those that a change affects are tested.
+    #[serde(deserialize_with = "yaml::or_default")]
     pub projects: Vec<Project>,
+    #[serde(deserialize_with = "yaml::or_default")]
     pub certify: Certify,
-    /// Globs that the bot's patches may not touch.
-    pub protected: Vec<String>,
+    protected: Option<Vec<String>>,
     /// Lowers the operator's budget for one run; it cannot raise it.
     pub budget_usd: Option<f64>,
     pub merge_method: Option<MergeMethod>,
@@ -104,7 +108,7 @@ impl Default for RepoSettings {
             services: BTreeMap::new(),
             projects: Vec::new(),
             certify: Certify::default(),
-            protected: vec![".github/**".to_owned(), ".mini-ork/**".to_owned()],
+            protected: None,
             budget_usd: None,
             merge_method: None,
         }
@@ -115,8 +119,20 @@ impl RepoSettings {
     /// The file's names, in the order in which they are tried.
     pub const PATHS: [&str; 2] = [".github/mini-ork.yml", ".github/mini-ork.yaml"];
 
+    /// Globs that the bot's patches may not touch.
+    pub fn protected(&self) -> Vec<String> {
+        self.protected
+            .clone()
+            .unwrap_or_else(|| [".github/**", ".mini-ork/**"].map(String::from).into())
+    }
+
     pub fn parse(file: &str, text: &str, warnings: &mut Vec<Warning>) -> Result<Self> {
         let settings: Self = yaml::parse_or_default(file, text, warnings)?;
+        if settings.budget_usd.is_some_and(|budget| budget < 0.0) {
+            return Err(bad_input!(
+                "{file}: budget_usd is below zero; leave it out for no limit of its own"
+            ));
+        }
         let leaves = |dir: &&str| dir.starts_with('/') || dir.split('/').any(|name| name == "..");
         match settings.projects.iter().map(Project::dir).find(leaves) {
             Some(dir) => Err(bad_input!(
@@ -124,5 +140,19 @@ impl RepoSettings {
             )),
             None => Ok(settings),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_with_nothing_under_it_has_its_default() {
+        let text =
+            "\u{feff}env:\r\n  # A: b\r\ncommands:\r\nprojects:\r\nprotected:\r\ncertify:\r\n";
+        let settings = RepoSettings::parse("f", text, &mut Vec::new()).unwrap();
+        assert_eq!(settings.protected(), [".github/**", ".mini-ork/**"]);
+        assert!(settings.env.is_empty() && settings.commands.test.is_none());
     }
 }

@@ -5,16 +5,19 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::Span;
+use super::{Span, yaml};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Safety {
     pub sandbox: Isolation,
     /// Reachable through the proxy, beside the package registries: `host`, `host:port`, `*.domain`.
+    #[serde(deserialize_with = "yaml::or_default")]
     pub allowed_hosts: Vec<String>,
     /// Shown read-only in the sandbox, beside the system and the toolchains on `PATH`.
+    #[serde(deserialize_with = "yaml::or_default")]
     pub allowed_paths: Vec<PathBuf>,
+    #[serde(deserialize_with = "yaml::or_default")]
     pub limits: Limits,
 }
 

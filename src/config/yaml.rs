@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 
 use super::Warning;
 use crate::fault::bad_input;
@@ -45,8 +46,15 @@ pub fn parse_or_default<T: DeserializeOwned + Default>(
     Ok(parse::<Option<T>>(file, text, warnings)?.unwrap_or_default())
 }
 
+/// For a key that stands with nothing under it, as when its entries are commented out.
+pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    value: D,
+) -> Result<T, D::Error> {
+    Ok(Option::deserialize(value)?.unwrap_or_default())
+}
+
 /// A name, or a list of names.
-#[derive(serde::Deserialize)]
+#[derive(Deserialize)]
 #[serde(untagged, expecting = "a name or a list of names")]
 pub enum OneOrMany {
     One(String),

@@ -202,9 +202,8 @@ impl Context<'_> {
         let text = prompt.render(&values)?;
         artifacts.push(dir.write(&file("prompt.md"), &text)?);
 
-        let node_type = self.node.role.node_type();
+        let (node_type, tree) = (self.node.role.node_type(), self.tree()?);
         let bench = benches.agents().await?;
-        bench.worktree.switch(self.tree()?)?;
         bench.has_unsaved_work = node_type == NodeType::Implementer;
         let budget = engine.lanes.budget();
         let per_run_usd =
@@ -226,8 +225,14 @@ impl Context<'_> {
             transcript: dir.path().join(file("transcript.jsonl")),
             on_activity: &*on_activity,
         };
-        let (answer, value) =
-            engine.lanes.ask(&assignment, |answer| Ok((answer.to_owned(), read(answer)?))).await?;
+        let (answer, value) = engine
+            .lanes
+            .ask(
+                &assignment,
+                || bench.worktree.switch(tree),
+                |answer| Ok((answer.to_owned(), read(answer)?)),
+            )
+            .await?;
         artifacts.push(dir.write(&file("output.md"), answer)?);
         Ok(value)
     }

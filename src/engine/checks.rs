@@ -1,5 +1,7 @@
 //! The gates that need no model: the preflight, the scope and the verifiers.
 
+use std::path::Path;
+
 use anyhow::Result;
 
 use super::agents::{Context, Halt};
@@ -7,7 +9,7 @@ use super::benches::Benches;
 use super::scope;
 use super::session::{Made, Session};
 use crate::event::Event;
-use crate::proof::{Change, Guard, TestChanges};
+use crate::proof::{Change, Guard, Judge, TestChanges};
 use crate::recipe::Builtin;
 use crate::store::{Artifact, Entry, Overlay, Revision, RunDir, Writer};
 use crate::verdict::{GateKind, GateResult, Outcome};
@@ -56,9 +58,9 @@ impl Subject {
         self.overlay.as_ref().map_or(self.tree, |overlay| overlay.tree)
     }
 
-    /// What a gate's result depends on.
+    /// What a gate's result depends on. A new commit of the same tree earns a new measurement.
     pub fn identity(&self) -> impl serde::Serialize + Sync {
-        (self.base, self.tree, self.writer, &self.overlay)
+        (self.base, self.head, self.writer, &self.overlay)
     }
 }
 
@@ -178,9 +180,20 @@ async fn run(
     let log = dir.path().join(RunDir::log_name(&context.node.name));
     let judge = benches.judge(subject.base)?;
     match builtin {
-        Builtin::Tests => judge.tests(&change, &log).await,
+        Builtin::Tests => Box::pin(tests(judge, &change, &log)).await,
         Builtin::Typecheck => judge.guard(Guard::Typecheck, &change, &log).await,
         Builtin::Lint => judge.guard(Guard::Lint, &change, &log).await,
         Builtin::Metamorphic => judge.metamorphic(&change, &log).await,
     }
+}
+
+/// What is delivered lacks the extra tests, so it must also stand without them.
+async fn tests(judge: &mut Judge, change: &Change, log: &Path) -> Result<GateResult> {
+    if !change.extra_tests.is_empty() {
+        let alone = judge.tests(&Change { extra_tests: Vec::new(), ..change.clone() }, log).await?;
+        if alone.bars_proof() {
+            return Ok(alone);
+        }
+    }
+    judge.tests(change, log).await
 }

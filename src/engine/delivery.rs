@@ -28,8 +28,8 @@ pub enum Delivered {
     Pending {
         reason: String,
     },
-    /// The run has been given a new revision, which must be judged first.
-    Revised,
+    /// The run has a new revision or a rejection, which must be taken up first.
+    Overtaken,
 }
 
 /// Delivers the branch `mini-ork/<run-id>` to a user's repository, and never merges.

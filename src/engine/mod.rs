@@ -71,13 +71,13 @@ impl Engine {
     pub async fn drive(&self, job: Job<'_>) -> Result<Run> {
         let session = Session::open(self, job).await?;
         let (store, id) = (session.lease.store(), session.lease.run_id());
-        if let Some(rejection) = rejection(store, id).await? {
-            return session.reject(&rejection).await;
-        }
         let mut watcher = JoinSet::new();
         watcher.spawn(wait_for_rejection(store.clone(), id.clone()));
         let mut benches = Benches::new(&session)?;
         loop {
+            if let Some(rejection) = store.rejection(id).await? {
+                return session.reject(&rejection).await;
+            }
             let judgement = tokio::select! {
                 judgement = walk::judge(&session, &mut benches) => judgement?,
                 Some(rejection) = watcher.join_next() => {
@@ -117,14 +117,10 @@ pub fn settings_at(
     Ok(RepoSettings::default())
 }
 
-async fn rejection(store: &Store, run: &RunId) -> Result<Option<Decision>> {
-    Ok(store.decisions(run).await?.into_iter().find(Decision::rejects))
-}
-
 async fn wait_for_rejection(store: Store, run: RunId) -> Result<Decision> {
     loop {
         tokio::time::sleep(REJECTION_POLL).await;
-        if let Some(rejection) = rejection(&store, &run).await? {
+        if let Some(rejection) = store.rejection(&run).await? {
             return Ok(rejection);
         }
     }

@@ -11,6 +11,7 @@ use super::session::Session;
 use crate::fault::bad_input;
 use crate::kickoff::{Pattern, Scope};
 use crate::proof::is_test_side;
+use crate::store::Overlay;
 use crate::text::{count, one_line};
 use crate::verdict::{Finding, GateKind, GateResult, Level, Outcome};
 use crate::workspace::{ChangeKind, CommitId, FileChange, Repo, TreeId};
@@ -45,11 +46,11 @@ enum Standing {
 impl Rules {
     pub fn of(session: &Session<'_>, base: CommitId) -> Result<Self> {
         let repo = &session.site.repo;
-        let (scope, protected) = (&session.kickoff.scope, &session.site.settings.protected);
+        let (scope, protected) = (&session.kickoff.scope, session.site.settings.protected());
         let is_unsure =
             scope.allowed.iter().chain(&scope.denied).any(|pattern| !pattern.is_surely_a_path);
         let files = if is_unsure { repo.paths(repo.tree_of(base)?)? } else { Vec::new() };
-        Self::new(scope, protected, &files)
+        Self::new(scope, &protected, &files)
     }
 
     fn new(scope: &Scope, protected: &[String], files: &[String]) -> Result<Self> {
@@ -100,7 +101,15 @@ impl Rules {
             let message = format!("adds what looks like {}", secrets::kind_in(&line.text)?);
             Some(Finding::new(Level::Failure, message).at(&line.path, Some(line.number)))
         });
-        let findings: Vec<_> = refused.chain(leaks).take(MAX_FINDINGS).collect();
+        let dependencies = added.iter().filter_map(|line| {
+            let message = format!(
+                "uses {}, which the scope keeps out of the commit",
+                left_out_file_in(&line.text, subject.overlay.as_ref()?)?
+            );
+            Some(Finding::new(Level::Failure, message).at(&line.path, Some(line.number)))
+        });
+        let findings: Vec<_> =
+            refused.chain(leaks).chain(dependencies).take(MAX_FINDINGS).collect();
         Ok(match (findings.first(), &subject.overlay) {
             (Some(first), _) => gate(
                 Outcome::Failed,
@@ -128,26 +137,33 @@ impl Rules {
     }
 
     fn standing(&self, FileChange { path, kind }: &FileChange) -> Standing {
-        let is_new_test_code = *kind != ChangeKind::Deleted && is_test_side(path);
+        let is_test = *kind != ChangeKind::Deleted && is_test_side(path);
         let is_denied = self.denied.cover(path) && !self.allowed.written.contains(path);
+        let is_named = self.allowed.written.is_empty() || self.allowed.cover(path);
         if self.protected.cover(path) {
             Standing::Refused("it is protected")
-        } else if is_denied {
-            if is_new_test_code {
-                Standing::EvidenceOnly
-            } else {
-                Standing::Refused("the kickoff says to leave it alone")
-            }
-        } else if self.allowed.written.is_empty() || self.allowed.cover(path) {
+        } else if !is_denied && (is_named || is_test && !self.is_exclusive) {
             Standing::Allowed
-        } else if !is_new_test_code {
-            Standing::Refused("it is outside the kickoff's scope")
-        } else if self.is_exclusive {
+        } else if is_test && *kind == ChangeKind::Added {
             Standing::EvidenceOnly
+        } else if is_test {
+            Standing::Refused("it is outside the kickoff's scope; put new tests in a new file")
         } else {
-            Standing::Allowed
+            Standing::Refused("it is outside the kickoff's scope")
         }
     }
+}
+
+/// A test that is left out of the commit cannot be something that the committed code needs.
+fn left_out_file_in<'a>(line: &str, overlay: &'a Overlay) -> Option<&'a String> {
+    let words: Vec<_> = line.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).collect();
+    let names = |path: &&String| {
+        let mut parts = path.rsplit_once('.').map_or(path.as_str(), |(stem, _)| stem).rsplit('/');
+        let stem = parts.next().unwrap_or_default();
+        // A name as plain as `data` counts only beside that of its directory.
+        words.contains(&stem) && parts.next().is_none_or(|dir| words.contains(&dir))
+    };
+    overlay.paths.iter().find(names)
 }
 
 /// The rules in words, for agents and people alike.
@@ -160,7 +176,7 @@ impl fmt::Display for Rules {
             }
             (allowed, true) => write!(
                 f,
-                "The patch may add tests, which are run but not committed, and otherwise change only {allowed}"
+                "The patch may add test files, which are run but not committed, and otherwise change only {allowed}"
             )?,
         }
         match [&self.denied.written[..], &self.protected.written[..]].concat().join(", ") {
@@ -206,7 +222,7 @@ mod tests {
     fn standing(scope: &str, path: &str) -> &'static str {
         let scope = Kickoff::parse("k", &format!("## Scope\n\n{scope}")).unwrap().scope;
         let rules =
-            Rules::new(&scope, &RepoSettings::default().protected, &["src/lexer/mod.py".into()])
+            Rules::new(&scope, &RepoSettings::default().protected(), &["src/lexer/mod.py".into()])
                 .unwrap();
         match rules.standing(&FileChange { path: path.into(), kind: ChangeKind::Added }) {
             Standing::Allowed => "allowed",

@@ -14,7 +14,7 @@ use crate::verdict::{Outcome, Verdict, deciding_gates};
 use crate::workspace::CommitId;
 
 impl Session<'_> {
-    /// Records the judgement and acts on it. `None` means that there is a new revision to judge.
+    /// Records the judgement and acts on it. `None` means that events have overtaken it.
     pub async fn conclude(&self, judgement: &Judgement) -> Result<Option<Run>> {
         let run = self.record(judgement).await?;
         let Some(delivery) = self.delivery else {
@@ -81,8 +81,8 @@ impl Session<'_> {
     }
 
     async fn publish(&self, delivery: &dyn Delivery, head: CommitId) -> Result<Option<Run>> {
-        let decisions = self.lease.store().decisions(&self.run.id).await?;
-        if let Some(rejection) = decisions.iter().find(|decision| decision.rejects()) {
+        let (store, id) = (self.lease.store(), &self.run.id);
+        if let Some(rejection) = &store.rejection(id).await? {
             return self.reject(rejection).await.map(Some);
         }
         if !self.recipe.graph.nodes().any(|node| matches!(node.role, Role::Publisher)) {
@@ -91,11 +91,11 @@ impl Session<'_> {
                 .await
                 .map(Some);
         }
-        if delivery.needs_approval() && !decisions.iter().any(|decision| decision.approves(head)) {
+        if delivery.needs_approval() && store.approver(id, head).await?.is_none() {
             return self.settle(Status::Waiting, None).await.map(Some);
         }
         match delivery.deliver(&self.current().await?, head).await? {
-            Delivered::Revised => Ok(None),
+            Delivered::Overtaken => Ok(None),
             Delivered::Pending { reason } => {
                 self.settle(Status::Waiting, Some(&reason)).await.map(Some)
             }

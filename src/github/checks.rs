@@ -57,7 +57,7 @@ pub enum AnnotationLevel {
 
 /// A check run or a commit status.
 #[derive(Debug)]
-pub struct ForeignCheck {
+pub struct Check {
     pub name: String,
     pub progress: Progress,
 }
@@ -114,7 +114,7 @@ impl Client {
     }
 
     /// The latest of each check run and status on `head`, ours included.
-    pub async fn checks_on(&self, head: CommitId) -> Result<Vec<ForeignCheck>, Error> {
+    pub async fn checks_on(&self, head: CommitId) -> Result<Vec<Check>, Error> {
         #[derive(Deserialize)]
         struct Page {
             statuses: Vec<Status>,
@@ -143,7 +143,7 @@ impl Client {
             Some(_) => Progress::Failed,
         };
         Ok(checks
-            .map(|(name, result)| ForeignCheck { name, progress: progress(result.as_deref()) })
+            .map(|(name, result)| Check { name, progress: progress(result.as_deref()) })
             .collect())
     }
 

@@ -35,7 +35,8 @@ impl From<octocrab::Error> for Error {
         };
         let status = answer.status_code;
         let retry_after = rate_limit_wait(&answer);
-        if status.is_server_error() || retry_after.is_some() {
+        // A 401 is a wrong clock or a key being replaced, which says nothing about the request.
+        if status.is_server_error() || status == StatusCode::UNAUTHORIZED || retry_after.is_some() {
             return Self::Unavailable { cause: format!("it answered {status}"), retry_after };
         }
         let details = answer.errors.iter().flatten().map(|detail| {

@@ -13,9 +13,7 @@ mod repository;
 pub mod webhook;
 
 pub use app::App;
-pub use checks::{
-    Annotation, AnnotationLevel, CheckRun, Conclusion, ForeignCheck, Output, Progress,
-};
+pub use checks::{Annotation, AnnotationLevel, Check, CheckRun, Conclusion, Output, Progress};
 pub use client::Client;
 pub use comments::Comment;
 pub use error::Error;

@@ -19,6 +19,7 @@ pub struct Pull {
     merged: bool,
     #[serde(default)]
     pub draft: bool,
+    merge_commit_sha: Option<String>,
     pub head: End,
     pub base: End,
 }
@@ -42,6 +43,11 @@ pub struct NewPull<'a> {
 impl Pull {
     pub fn is_open(&self) -> bool {
         self.state == "open"
+    }
+
+    /// The base's tip just after the merge.
+    pub fn merged_as(&self) -> Option<CommitId> {
+        self.merge_commit_sha.as_deref().filter(|_| self.merged)?.parse().ok()
     }
 
     pub fn is_merged(&self) -> bool {

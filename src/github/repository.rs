@@ -40,6 +40,8 @@ impl Client {
         match self.get(&format!("/collaborators/{}/permission", encoded(&user.login))).await {
             Ok(Answer { permission }) => Ok(matches!(permission.as_str(), "admin" | "write")),
             Err(error) if error.is_refusal_with(StatusCode::NOT_FOUND) => Ok(false),
+            // Neither a yes nor a no, so the question stays open until the App is allowed to ask it.
+            Err(refused @ Error::Refused { .. }) => Err(Error::unavailable(refused)),
             Err(error) => Err(error),
         }
     }

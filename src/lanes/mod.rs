@@ -104,14 +104,18 @@ impl Lanes {
     }
 
     /// Has the lane do `assignment`, and returns what `read` makes of the answer. Falls back along
-    /// the lane's chain. A [`NoAnswer`] error is the lane's failure, and any other is ours.
+    /// the lane's chain, with a `reset` of the worktree before each provider.
+    ///
+    /// A [`NoAnswer`] error is the lane's failure, and any other is ours.
     pub async fn ask<T>(
         &self,
         assignment: &Assignment<'_>,
+        mut reset: impl FnMut() -> Result<()>,
         mut read: impl FnMut(&str) -> Result<T, String>,
     ) -> Result<T> {
         let mut failures = Vec::new();
         for (name, provider) in self.agents.chain(assignment.lane)? {
+            reset()?;
             let speaker = match provider {
                 Provider::Executable { command } => {
                     Speaker::Executable(Executable::new(command, assignment))

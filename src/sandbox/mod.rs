@@ -73,13 +73,12 @@ impl Sandbox {
     /// Shows a new `worktree` at `shown_at`, with a git directory of its own and `home` as `$HOME`.
     pub fn enclose(&self, worktree: &Worktree, shown_at: &Path, home: &Path) -> Result<View> {
         std::fs::create_dir_all(home).with_context(|| format!("creating {}", home.display()))?;
-        let history = worktree.history();
         if !self.isolates() {
-            worktree.create_private_git_dir(&history)?;
+            worktree.create_private_git_dir(None)?;
             return Ok(View::new(worktree.dir(), worktree.dir(), home));
         }
         let history_inside = Path::new(bubblewrap::HISTORY);
-        worktree.create_private_git_dir(history_inside)?;
+        let history = worktree.create_private_git_dir(Some(history_inside))?;
         let mut view = View::new(worktree.dir(), shown_at, home);
         view.mounts.push(Mount::new(history, history_inside, Access::ReadOnly));
         Ok(view)

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::fault::is_bad_input;
 use crate::github;
-use crate::workspace::PushRefused;
+use crate::workspace::{PushRefused, is_unreachable};
 
 const FIRST_DELAY: Duration = Duration::from_millis(500);
 const LONGEST_DELAY: Duration = Duration::from_mins(5);
@@ -21,6 +21,7 @@ pub fn delay(error: &anyhow::Error, attempts: u32) -> Option<Duration> {
         }
         Some(github::Error::Refused { .. }) => return None,
         None if is_bad_input(error) || error.is::<PushRefused>() => return None,
+        None if is_unreachable(error) => (ATTEMPTS_IN_AN_OUTAGE, None),
         None => (ATTEMPTS_OTHERWISE, None),
     };
     let growing = FIRST_DELAY

@@ -23,19 +23,13 @@ pub enum Choice {
         /// The commit that the person saw, if this is the same patch on a newer base.
         carried_from: Option<CommitId>,
     },
+    /// A push to the branch, which ends every approval before it.
+    Push {
+        head: CommitId,
+    },
     Reject {
         reason: Option<String>,
     },
-}
-
-impl Decision {
-    pub fn approves(&self, commit: CommitId) -> bool {
-        matches!(self.choice, Choice::Approve { head, .. } if head == commit)
-    }
-
-    pub fn rejects(&self) -> bool {
-        matches!(self.choice, Choice::Reject { .. })
-    }
 }
 
 impl Store {
@@ -58,12 +52,28 @@ impl Store {
         Ok(writing.commit().await?)
     }
 
+    /// Who has approved `commit` since the last push.
+    pub async fn approver(&self, run: &RunId, commit: CommitId) -> Result<Option<String>> {
+        let newest_first = self.decisions(run).await?.into_iter().rev();
+        let mut standing =
+            newest_first.take_while(|decision| !matches!(decision.choice, Choice::Push { .. }));
+        let approval = standing.find(
+            |decision| matches!(decision.choice, Choice::Approve { head, .. } if head == commit),
+        );
+        Ok(approval.map(|approval| approval.actor))
+    }
+
+    pub async fn rejection(&self, run: &RunId) -> Result<Option<Decision>> {
+        let rejects = |decision: &Decision| matches!(decision.choice, Choice::Reject { .. });
+        Ok(self.decisions(run).await?.into_iter().find(rejects))
+    }
+
     pub async fn has_decided(&self, cause: &str) -> Result<bool> {
         let query = sqlx::query("SELECT id FROM audit_log WHERE id = $1").bind(cause);
         Ok(query.fetch_optional(&self.pool).await?.is_some())
     }
 
-    pub async fn decisions(&self, run: &RunId) -> Result<Vec<Decision>> {
+    async fn decisions(&self, run: &RunId) -> Result<Vec<Decision>> {
         let query = sqlx::query(
             "SELECT actor, detail FROM audit_log WHERE run_id = $1 ORDER BY created_at",
         );

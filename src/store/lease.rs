@@ -11,7 +11,7 @@ use super::{RunId, Store, after, now};
 
 /// How long a holder on another machine may be silent before its work is taken over.
 pub(super) const TERM: Duration = Duration::from_secs(20);
-pub(super) const RENEWAL: Duration = Duration::from_secs(5);
+const RENEWAL: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 #[error("another worker has taken over this run")]
@@ -65,6 +65,21 @@ impl Store {
         wake(&mut *self.pool.acquire().await?, run).await
     }
 
+    /// Extends a claim until the result is dropped. `sql` takes the new end, `id` and our name.
+    pub(super) fn keep_renewing(&self, sql: &'static str, id: String) -> JoinSet<()> {
+        let (store, mut renewal) = (self.clone(), JoinSet::new());
+        renewal.spawn(async move {
+            loop {
+                tokio::time::sleep(RENEWAL).await;
+                let renew = sqlx::query(sql).bind(after(TERM)).bind(&id).bind(&store.holder.name);
+                if let Err(error) = renew.execute(&store.pool).await {
+                    tracing::warn!(id, "cannot renew the claim: {error}");
+                }
+            }
+        });
+        renewal
+    }
+
     async fn try_claim(&self, id: &str) -> Result<Option<Lease>> {
         let claimed = sqlx::query(
             "UPDATE task_runs SET holder = $1, due_at = $2, fence = fence + 1, attempts = attempts + 1
@@ -96,8 +111,10 @@ pub(super) async fn wake(connection: &mut AnyConnection, run: &RunId) -> Result<
 impl Lease {
     fn start(store: &Store, row: &AnyRow) -> Result<Self> {
         let (run, fence) = (RunId(row.try_get("id")?), row.try_get("fence")?);
-        let mut renewal = JoinSet::new();
-        renewal.spawn(keep_renewing(store.clone(), run.clone(), fence));
+        let renewal = store.keep_renewing(
+            "UPDATE task_runs SET due_at = $1 WHERE id = $2 AND holder = $3",
+            run.to_string(),
+        );
         let (wakeups_seen, attempts) = (row.try_get("wakeups")?, row.try_get("attempts")?);
         Ok(Self { store: store.clone(), run, fence, wakeups_seen, attempts, _renewal: renewal })
     }
@@ -149,19 +166,5 @@ impl Lease {
             return Err(LeaseLost.into());
         }
         Ok(writing)
-    }
-}
-
-async fn keep_renewing(store: Store, run: RunId, fence: i64) {
-    loop {
-        tokio::time::sleep(RENEWAL).await;
-        let renew = sqlx::query(
-            "UPDATE task_runs SET due_at = $1 WHERE id = $2 AND fence = $3 AND holder IS NOT NULL",
-        );
-        if let Err(error) =
-            renew.bind(after(TERM)).bind(run.as_str()).bind(fence).execute(&store.pool).await
-        {
-            tracing::warn!(%run, "cannot renew the lease: {error}");
-        }
     }
 }

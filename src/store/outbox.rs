@@ -24,17 +24,25 @@ impl Store {
         if insert.bind(marker).bind(now()).execute(&self.pool).await?.rows_affected() == 1 {
             return Ok(Attempt::First);
         }
-        Ok(self.write_result(marker).await?.map_or(Attempt::InDoubt, Attempt::Landed))
+        Ok(self.recall(marker).await?.map_or(Attempt::InDoubt, Attempt::Landed))
     }
 
-    pub async fn finish_write(&self, marker: &str, result: &(impl Serialize + Sync)) -> Result<()> {
-        let update = sqlx::query("UPDATE outbox SET result = $1 WHERE marker = $2");
-        update.bind(serde_json::to_string(result)?).bind(marker).execute(&self.pool).await?;
+    /// Records a write's result, or any other small fact about what has been sent.
+    pub async fn remember(&self, marker: &str, result: &(impl Serialize + Sync)) -> Result<()> {
+        sqlx::query(
+            "INSERT INTO outbox (marker, result, created_at) VALUES ($1, $2, $3)
+             ON CONFLICT (marker) DO UPDATE SET result = $2",
+        )
+        .bind(marker)
+        .bind(serde_json::to_string(result)?)
+        .bind(now())
+        .execute(&self.pool)
+        .await?;
         Ok(())
     }
 
-    async fn write_result<T: DeserializeOwned>(&self, marker: &str) -> Result<Option<T>> {
-        let query = sqlx::query("SELECT result FROM outbox WHERE marker = $1");
-        json_column(&query.bind(marker).fetch_one(&self.pool).await?, "result")
+    pub async fn recall<T: DeserializeOwned>(&self, marker: &str) -> Result<Option<T>> {
+        let query = sqlx::query("SELECT result FROM outbox WHERE marker = $1").bind(marker);
+        query.fetch_optional(&self.pool).await?.map_or(Ok(None), |row| json_column(&row, "result"))
     }
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use sqlx::Row;
 use tokio::task::JoinSet;
 
-use super::lease::{RENEWAL, TERM};
+use super::lease::TERM;
 use super::{Store, after, now};
 
 pub struct NewWebhook {
@@ -29,7 +29,7 @@ pub struct Webhook {
 }
 
 impl Store {
-    /// Stores the whole batch with one sync, passing over any webhook that is known already.
+    /// Stores the whole batch with one sync. A known webhook is taken again only if it had failed.
     pub async fn accept_webhooks(&self, batch: &[NewWebhook]) -> Result<()> {
         let mut writing = self.pool.begin().await?;
         let mut arrival = 0;
@@ -37,7 +37,8 @@ impl Store {
             arrival = Timestamp::now().as_microsecond().max(arrival + 1);
             sqlx::query(
                 "INSERT INTO webhooks (id, repository_id, notice, arrival, due_at)
-                 VALUES ($1, $2, $3, $4, 0) ON CONFLICT DO NOTHING",
+                 VALUES ($1, $2, $3, $4, 0) ON CONFLICT (id) DO UPDATE SET due_at = 0, attempts = 0
+                 WHERE webhooks.due_at IS NULL AND webhooks.error IS NOT NULL",
             )
             .bind(&webhook.id)
             .bind(webhook.repository_id)
@@ -77,8 +78,10 @@ impl Store {
         .await?;
         let Some(row) = claimed.first() else { return Ok(None) };
         let id: String = row.try_get("id")?;
-        let mut renewal = JoinSet::new();
-        renewal.spawn(keep_renewing(self.clone(), id.clone()));
+        let renewal = self.keep_renewing(
+            "UPDATE webhooks SET due_at = $1 WHERE id = $2 AND holder = $3",
+            id.clone(),
+        );
         Ok(Some(Webhook {
             id,
             notice: row.try_get("notice")?,
@@ -109,17 +112,5 @@ impl Webhook {
             .execute(&self.store.pool)
             .await?;
         Ok(())
-    }
-}
-
-async fn keep_renewing(store: Store, id: String) {
-    loop {
-        tokio::time::sleep(RENEWAL).await;
-        let renew = sqlx::query("UPDATE webhooks SET due_at = $1 WHERE id = $2 AND holder = $3");
-        if let Err(error) =
-            renew.bind(after(TERM)).bind(&id).bind(&store.holder.name).execute(&store.pool).await
-        {
-            tracing::warn!(webhook = id, "cannot renew the claim: {error}");
-        }
     }
 }

@@ -17,6 +17,6 @@ pub use checkout::Checkout;
 pub use edit::{Content, Replacement, replacements};
 pub use files::remove_all;
 pub use id::{CommitId, TreeId};
-pub use remote::{PushRefused, Remote};
+pub use remote::{PushRefused, Remote, is_unreachable};
 pub use repo::{Author, Repo};
 pub use worktree::Worktree;

@@ -4,7 +4,9 @@ use std::cell::RefCell;
 use std::sync::Once;
 
 use anyhow::{Context, Result};
-use git2::{AutotagOption, Cred, FetchOptions, ProxyOptions, PushOptions, RemoteCallbacks};
+use git2::{
+    AutotagOption, Cred, ErrorClass, FetchOptions, ProxyOptions, PushOptions, RemoteCallbacks,
+};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::{CommitId, Repo};
@@ -23,6 +25,12 @@ pub enum PushRefused {
     BranchMoved(CommitId),
     #[error("{0}")]
     ByServer(String),
+}
+
+/// Whether a fetch or a push failed for want of a connection.
+pub fn is_unreachable(error: &anyhow::Error) -> bool {
+    let class = error.downcast_ref().map(git2::Error::class);
+    matches!(class, Some(ErrorClass::Net | ErrorClass::Os | ErrorClass::Ssl))
 }
 
 impl Repo {
@@ -48,13 +56,13 @@ impl Repo {
         .with_context(|| format!("fetching {}", remote.url))
     }
 
-    /// Moves `branch` to `commit`, only if it is now absent or at a commit in `replaces`.
+    /// Moves `branch` to `commit`, only if it is now absent or at `replaces`.
     pub fn push(
         &self,
         remote: &Remote,
         commit: CommitId,
         branch: &str,
-        replaces: &[CommitId],
+        replaces: Option<CommitId>,
     ) -> Result<()> {
         let refusal = RefCell::new(None);
         let server_said = RefCell::new(Vec::new());
@@ -62,7 +70,7 @@ impl Repo {
             let mut callbacks = remote.callbacks();
             callbacks.push_negotiation(|updates| {
                 let mut tips = updates.iter().map(|update| CommitId(update.src()));
-                match tips.find(|tip| !tip.0.is_zero() && *tip != commit && !replaces.contains(tip))
+                match tips.find(|tip| !tip.0.is_zero() && *tip != commit && Some(*tip) != replaces)
                 {
                     Some(tip) => {
                         refusal.replace(Some(PushRefused::BranchMoved(tip)));

@@ -14,8 +14,16 @@ use super::{CommitId, TreeId};
 pub struct Repo {
     git: Arc<Mutex<Repository>>,
     dir: PathBuf,
-    /// The objects that were there before any run: all that a sandbox may read.
-    pub(super) history: PathBuf,
+    /// The lender's object directory, or this repository's own.
+    history: PathBuf,
+    /// If set, a sandbox is not shown the history, but this repository with copies of base commits.
+    bases: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Depth {
+    Whole,
+    Shallow,
 }
 
 /// Who made a commit, and when. The same author, tree, parents and message give the same id.
@@ -64,13 +72,33 @@ impl Repo {
 
     pub(super) fn new(git: Repository) -> Self {
         let dir = git.commondir().to_owned();
-        Self { history: dir.join("objects"), dir, git: Arc::new(Mutex::new(git)) }
+        Self { history: dir.join("objects"), bases: None, dir, git: Arc::new(Mutex::new(git)) }
     }
 
     /// libgit2 blocks, so the runtime is told to move its other tasks elsewhere meanwhile.
     pub(super) fn with<T>(&self, work: impl FnOnce(&Repository) -> Result<T>) -> Result<T> {
         tokio::task::block_in_place(|| {
             work(&self.git.lock().unwrap_or_else(PoisonError::into_inner))
+        })
+    }
+
+    /// Keeps the history from sandboxes. A user's own repository also holds their stashes and
+    /// private branches, so only each base commit and its files are copied to `dir` and shown.
+    #[must_use]
+    pub fn showing_only_bases(self, dir: PathBuf) -> Self {
+        Self { bases: Some(dir), ..self }
+    }
+
+    /// The object directory that a sandbox at `base` may read, and whether `base` has its parents there.
+    pub(super) fn shown_objects(&self, base: CommitId) -> Result<(PathBuf, Depth)> {
+        let Some(dir) = &self.bases else { return Ok((self.history.clone(), Depth::Whole)) };
+        self.with(|git| {
+            let _only_writer = super::files::lock_beside(dir)?;
+            let shown = Repository::init_opts(dir, bare().object_format(git.object_format()))?;
+            let (from, to) = (git.odb()?, shown.odb()?);
+            copy_missing(git, &to, git.find_commit(base.0)?.tree_id())?;
+            to.write(ObjectType::Commit, from.read(base.0)?.data())?;
+            Ok((dir.join("objects"), Depth::Shallow))
         })
     }
 

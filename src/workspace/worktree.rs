@@ -16,6 +16,7 @@ use anyhow::{Context, Result, ensure};
 use git2::{Index, IndexEntry, IndexTime, Repository, RepositoryInitOptions};
 
 use super::files::{make_real_dirs, remove_all};
+use super::repo::Depth;
 use super::scan::{self, EXECUTABLE, Entry, FILE, LINK, SUBMODULE, Stamp};
 use super::{CommitId, Repo, TreeId};
 
@@ -64,11 +65,6 @@ impl Worktree {
     /// The tree that was last switched to or snapshotted.
     pub fn tree(&self) -> TreeId {
         self.tree
-    }
-
-    /// The object directory that holds the base commit's history, and no run's work.
-    pub fn history(&self) -> PathBuf {
-        self.repo.history.clone()
     }
 
     /// Makes the directory hold exactly `tree` and the kept paths, undoing what commands wrote.
@@ -159,23 +155,26 @@ impl Worktree {
     }
 
     /// Creates a `.git` at the base commit for the sandbox's use. The host never reads it again.
-    pub fn create_private_git_dir(&self, history_seen_at: &Path) -> Result<()> {
+    ///
+    /// Returns the object directory that it borrows from, which must be shown at `seen_at`, if given.
+    pub fn create_private_git_dir(&self, seen_at: Option<&Path>) -> Result<PathBuf> {
+        let (objects, depth) = self.repo.shown_objects(self.base)?;
         self.repo.with(|git| {
             let git_dir = self.dir.join(".git");
             remove_all(&git_dir)?;
             let mut options = RepositoryInitOptions::new();
             options.external_template(false).object_format(git.object_format());
             Repository::init_opts(&self.dir, &options)?;
-            super::repo::write_alternates(&git_dir, history_seen_at)?;
+            super::repo::write_alternates(&git_dir, seen_at.unwrap_or(&objects))?;
             fs::write(git_dir.join("HEAD"), format!("{}\n", self.base))?;
-            let shallow = self.repo.history.with_file_name("shallow");
-            if shallow.exists() {
-                fs::copy(shallow, git_dir.join("shallow"))?;
+            if depth == Depth::Shallow {
+                fs::write(git_dir.join("shallow"), format!("{}\n", self.base))?;
             }
             let mut index = Index::open_ext(&git_dir.join("index"), git.object_format())?;
             index.read_tree(&git.find_commit(self.base.0)?.tree()?)?;
             Ok(index.write()?)
-        })
+        })?;
+        Ok(objects)
     }
 
     fn write(&mut self, git: &Repository, path: &Path, entry: Entry) -> Result<()> {

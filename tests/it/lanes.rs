@@ -29,12 +29,18 @@ async fn an_openai_key_alone_is_enough() {
 async fn the_tools_explain_their_failures_and_reach_nothing_outside() {
     let user = Terminal::new().await;
     let secret = user.project.write_outside("secret", "made-up-secret");
+    user.project.write(&[(".env", "made-up-stash")]);
+    user.project.git(&["stash", "-qu"]);
     let calls = [
         ("read", json!({"path": "stats.py", "first_line": 10})),
         ("search", json!({"pattern": "def me(an|dian)\\("})),
         ("edit", json!({"path": "stats.py", "old": "values", "new": "x"})),
         ("edit", json!({"path": "stats.py"})),
         ("shell", json!({"command": "git log --format=%s; env | grep -c API_KEY; ls -A"})),
+        (
+            "shell",
+            json!({"command": "git cat-file --batch-all-objects --batch | grep -ac made-up"}),
+        ),
         ("read", json!({"path": secret})),
         ("read", json!({"path": ".mini-ork/state.db"})),
         ("edit", json!({"path": secret, "new": "overwritten"})),
@@ -66,6 +72,10 @@ async fn the_tools_explain_their_failures_and_reach_nothing_outside() {
     tests
 
     [The command exited with 0.]
+    ---
+    0
+
+    [The command exited with 1.]
     ---
     Error: head: cannot open '[tmp]/secret' for reading: No such file or directory
 
@@ -109,7 +119,7 @@ async fn an_executable_gets_the_prompt_and_its_node_and_is_judged_like_any_agent
 async fn passing_faults_are_retried_and_a_failed_provider_falls_back() {
     let user = Terminal::new().await;
     user.configure(
-        "lanes: {default: [crashes, api]}\nproviders:\n  crashes: {kind: executable, command: ['false']}\n  \
+        "lanes: {default: [crashes, api]}\nproviders:\n  crashes: {kind: executable, command: [sh, -c, 'touch junk; false']}\n  \
          api: {kind: anthropic, model: claude-haiku-4-5, base_url: $URL}",
     );
     user.model.script(
@@ -120,9 +130,26 @@ async fn passing_faults_are_retried_and_a_failed_provider_falls_back() {
             Reply::text("No JSON."),
         ],
     );
-    stats::script(&user.model, [Reply::malformed(), gives_up()]);
+    stats::script(&user.model, [Reply::malformed(), stats::done()]);
 
-    assert_eq!(user.run().1["reasons"], json!(["The implementer gave up: enough"]));
+    assert_eq!(
+        user.run().1["reasons"],
+        json!(["The implementer finished without changing any file."])
+    );
+}
+
+#[tokio::test]
+async fn a_message_that_was_cut_off_is_neither_acted_on_nor_taken_for_the_answer() {
+    let user = Terminal::new().await;
+    let half = [stats::write("stats.py", "def me"), Reply::text("Let me now")]
+        .map(|reply| Reply::CutOff(reply.into()));
+    stats::script(&user.model, half.into_iter().chain([stats::done()]));
+
+    assert_eq!(
+        user.run().1["reasons"],
+        json!(["The implementer finished without changing any file."])
+    );
+    assert_eq!(stats::requests_of(&user.model, stats::IMPLEMENTER).len(), 3);
 }
 
 #[tokio::test]

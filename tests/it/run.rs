@@ -266,3 +266,27 @@ async fn bad_input_is_named_before_anything_runs() {
     error: the provider `a` needs a key; set ANTHROPIC_API_KEY
     ");
 }
+
+#[tokio::test]
+async fn a_patch_cannot_lean_on_a_test_file_that_is_left_out_of_the_commit() {
+    let helper = stats::write(
+        "tests/helper.py",
+        "def pair(values, middle):\n    return values[middle] + values[~middle]\n",
+    );
+    for import in ["from tests.helper import pair", "pair = __import__('hel' + 'per').pair"] {
+        let user = Terminal::new().await;
+        user.project.write_outside("kickoff.md", "Fix it.\nScope: `stats.py` and nothing else");
+        let source = format!(
+            "{}\n\n{import}\n",
+            stats::SOURCE.replace("ordered[middle]", "pair(ordered, middle) / 2")
+        );
+        let edits = [
+            helper.clone(),
+            stats::write("stats.py", &source),
+            stats::write(stats::NEW_TEST.0, stats::NEW_TEST.1),
+        ];
+        stats::script(&user.model, edits.into_iter().chain([stats::done(), Reply::error(400)]));
+
+        assert_eq!(user.run().1["verdict"], "REFUTED", "{import}");
+    }
+}

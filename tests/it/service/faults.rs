@@ -122,3 +122,34 @@ async fn a_repository_without_drafts_gets_an_ordinary_pull_request() {
 
     assert!(!talk.pull().draft && talk.checks().contains("verdict: ActionRequired"));
 }
+
+#[tokio::test]
+async fn a_webhook_that_github_would_not_let_us_answer_can_be_redelivered() {
+    let talk = Conversation::start(Vec::new()).await;
+    let github = &talk.deployment.github;
+    github.fail_next("repos/get-collaborator-permission-level", Fault::Before(403));
+    github.fail_next("issues/create-comment", Fault::Before(403));
+    let command = talk.repo.comment(talk.issue, "writer", "/mini-ork help").await;
+    talk.settle().await;
+    assert_eq!(talk.comments(talk.issue).len(), 1);
+
+    github.redeliver(&command).await;
+    talk.settle().await;
+
+    assert_eq!(talk.comments(talk.issue).len(), 2);
+}
+
+#[tokio::test]
+async fn an_empty_commit_gets_a_new_measurement_after_a_passing_fault() {
+    let mut talk = Conversation::prepare(stats::FILES).await;
+    talk.deployment.model.script(stats::REVIEWER, [Reply::error(400), Reply::error(400)]);
+    stats::script(&talk.deployment.model, stats::fix_with_test());
+    talk.deployment.serve(&[]).await;
+    talk.label().await;
+
+    for expected in ["escalated UNVERIFIED", "waiting PROVEN"] {
+        talk.repo.push("writer", &talk.pull().head, &[]).await;
+        talk.settle().await;
+        assert_eq!(talk.runs().await, [expected]);
+    }
+}

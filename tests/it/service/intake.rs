@@ -14,8 +14,8 @@ async fn each_kind_of_bad_delivery_gets_its_own_status_and_is_not_stored() {
     let padded = |bytes: usize| [b"{}".to_vec(), vec![b' '; bytes - 2]].concat();
 
     for (event, body, signature, status) in [
-        ("issues", label.to_vec(), Signature::Wrong, 401),
-        ("issues", label.to_vec(), Signature::Missing, 401),
+        ("issues", label.clone(), Signature::Wrong, 401),
+        ("issues", label.clone(), Signature::Missing, 401),
         ("issues", label[..label.len() / 2].to_vec(), Signature::Valid, 400),
         (
             "issues",

@@ -218,7 +218,6 @@ async fn a_rejection_closes_the_pull_request_keeps_the_work_and_allows_a_new_att
     assert_snapshot!(talk.say("/mini-ork reject ask @team first").await, @"Rejected. I close the pull request; its branch and the evidence are kept.");
 
     assert_eq!((talk.pull().state, talk.pull().is_merged()), (State::Closed, false));
-    assert_eq!(talk.repo.branch(&first.head), Some(first.head_sha));
     assert!(
         std::fs::read_to_string(talk.run_dir().await.join("change.patch"))
             .unwrap()
@@ -231,7 +230,8 @@ async fn a_rejection_closes_the_pull_request_keeps_the_work_and_allows_a_new_att
     talk.label().await;
 
     assert_eq!(talk.runs().await, ["rejected PROVEN", "waiting PROVEN"]);
-    assert_eq!((talk.pull().number, talk.pull().head), (3, first.head));
+    assert_eq!(redacted(&talk.pull().head), "mini-ork/issue-1-[run]");
+    assert_eq!(talk.repo.branch(&first.head), Some(first.head_sha));
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 //! After an approval: the tree that lands is the tree that was verified.
 
 use insta::assert_snapshot;
-use stand_ins::github::{CheckStatus, Conclusion, MergeMethod, StatusState};
+use stand_ins::github::{CheckStatus, Conclusion, Fault, MergeMethod, StatusState};
 
 use crate::support::{Conversation, stats};
 
@@ -92,4 +92,35 @@ async fn branch_rules_that_refuse_are_quoted_and_a_person_can_finish() {
     talk.repo.close_pull(talk.pull().number, "writer").await;
     talk.settle().await;
     assert_eq!(talk.runs().await, ["rejected PROVEN"]);
+}
+
+#[tokio::test]
+async fn an_approval_does_not_come_back_with_its_commit() {
+    let talk = Conversation::proven().await;
+    let approved = talk.pull();
+    talk.repo.report_status(&approved.head_sha, "deploy", StatusState::Pending).await;
+    talk.say("/mini-ork approve").await;
+    talk.repo.push("writer", &approved.head, &[("stats.py", stats::SOURCE)]).await;
+    talk.settle().await;
+    talk.deployment.model.script(stats::REVIEWER, [stats::approval()]);
+
+    talk.repo.force_push("writer", &approved.head, &approved.head_sha).await;
+    talk.repo.report_status(&approved.head_sha, "deploy", StatusState::Success).await;
+    talk.settle().await;
+
+    assert_eq!(talk.runs().await, ["waiting PROVEN"]);
+    assert!(talk.checks().ends_with("approval: ActionRequired\nmini-ork / verdict: Success"));
+}
+
+#[tokio::test]
+async fn a_rejection_during_the_merge_is_not_told_that_it_came_in_time() {
+    let talk = Conversation::proven().await;
+    talk.deployment.github.fail_next("pulls/merge", Fault::Stall);
+    talk.repo.comment(2, "writer", "/mini-ork approve").await;
+    talk.deployment.until("the merge", || talk.pull().merge_commit_sha).await;
+
+    talk.repo.comment(2, "writer", "/mini-ork reject").await;
+
+    let reply = talk.deployment.until("the reply", || talk.comments(2).into_iter().nth(3)).await;
+    assert!(reply.starts_with("The merge had already begun."), "{reply}");
 }

@@ -96,6 +96,15 @@ impl Repo {
         .await
     }
 
+    pub async fn force_push(&self, user: &str, branch: &str, sha: &str) {
+        self.act(|repository| {
+            repository.git.set_ref(&format!("refs/heads/{branch}"), sha);
+            repository.follow_branches(user);
+            Ok(())
+        })
+        .await;
+    }
+
     /// Proposes `branch` for the default branch.
     pub async fn open_pull(&self, user: &str, branch: &str, title: &str, body: &str) -> u64 {
         self.act(|repository| {

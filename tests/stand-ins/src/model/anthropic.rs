@@ -126,7 +126,7 @@ impl Dialect for Anthropic {
     }
 
     fn completion(completion: &Completion) -> Value {
-        let Completion { serial, model, said, input_tokens } = completion;
+        let Completion { serial, model, said, input_tokens, is_cut_off } = completion;
         let (block, stop_reason) = match said {
             Said::Text(text) => (json!({ "type": "text", "text": text }), "end_turn"),
             Said::ToolCall { name, arguments } => {
@@ -143,7 +143,7 @@ impl Dialect for Anthropic {
             "role": "assistant",
             "model": model,
             "content": [block],
-            "stop_reason": stop_reason,
+            "stop_reason": if *is_cut_off { "max_tokens" } else { stop_reason },
             "stop_sequence": null,
             "usage": { "input_tokens": input_tokens, "output_tokens": completion.output_tokens() },
         })

@@ -140,7 +140,7 @@ impl Dialect for OpenAiChat {
     }
 
     fn completion(completion: &Completion) -> Value {
-        let Completion { serial, model, said, input_tokens } = completion;
+        let Completion { serial, model, said, input_tokens, is_cut_off } = completion;
         let (message, finish_reason) = match said {
             Said::Text(text) => (json!({ "role": "assistant", "content": text }), "stop"),
             Said::ToolCall { name, arguments } => {
@@ -161,7 +161,7 @@ impl Dialect for OpenAiChat {
             "object": "chat.completion",
             "created": Timestamp::now().as_second(),
             "model": model,
-            "choices": [{ "index": 0, "message": message, "finish_reason": finish_reason }],
+            "choices": [{ "index": 0, "message": message, "finish_reason": if *is_cut_off { "length" } else { finish_reason } }],
             "usage": {
                 "prompt_tokens": input_tokens,
                 "completion_tokens": output_tokens,

@@ -19,6 +19,8 @@ pub enum Reply {
         #[serde(skip_serializing_if = "Option::is_none")]
         retry_after_seconds: Option<u64>,
     },
+    /// This reply, marked as having reached the limit on output.
+    CutOff(Box<Reply>),
     Malformed,
     Stall,
 }

@@ -34,6 +34,7 @@ pub(super) struct Completion {
     pub model: String,
     pub said: Said,
     pub input_tokens: usize,
+    pub is_cut_off: bool,
 }
 
 pub(super) enum Said {
@@ -101,7 +102,12 @@ fn answer<D: Dialect>(
     let request = D::parse(headers, body)?;
     rules::check(&request)?;
     let model = request.model.clone();
-    let said = match state.next_reply(request)? {
+    let (reply, is_cut_off) = match state.next_reply(request)? {
+        Reply::CutOff(reply) => (*reply, true),
+        reply => (reply, false),
+    };
+    let said = match reply {
+        Reply::CutOff(_) => panic!("a reply is cut off only once"),
         Reply::Text(text) => Said::Text(text),
         Reply::Json(value) => Said::Text(value.to_string()),
         Reply::Tool { name, arguments } => Said::ToolCall { name, arguments },
@@ -116,7 +122,7 @@ fn answer<D: Dialect>(
         Reply::Stall => return Ok(None),
     };
     let (serial, input_tokens) = (state.requests.len(), tokens_in(body.len()));
-    let completion = Completion { serial, model, said, input_tokens };
+    let completion = Completion { serial, model, said, input_tokens, is_cut_off };
     Ok(Some(Json(D::completion(&completion)).into_response()))
 }
 

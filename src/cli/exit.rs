@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use crate::fault::is_bad_input;
+use crate::fault::{is_bad_input, is_full_disk};
 use crate::verdict::Verdict;
 
 #[derive(Debug, Clone, Copy)]
@@ -19,7 +19,13 @@ pub enum Exit {
 
 impl From<&anyhow::Error> for Exit {
     fn from(error: &anyhow::Error) -> Self {
-        if is_bad_input(error) { Self::BadInput } else { Self::Fault }
+        if is_full_disk(error) {
+            Self::Verdict(Verdict::Unverified)
+        } else if is_bad_input(error) {
+            Self::BadInput
+        } else {
+            Self::Fault
+        }
     }
 }
 

@@ -14,7 +14,7 @@ use super::terminal::{self, warn_of};
 use crate::config::{Environment, Home};
 use crate::engine::{self, Delivery, Engine, Job, Report, Site};
 use crate::event::Status;
-use crate::fault::bad_input;
+use crate::fault::{bad_input, is_full_disk};
 use crate::kickoff::{self, Kickoff};
 use crate::lanes::Lanes;
 use crate::store::{Database, Entry, NewRun, Revision, Run, RunDir, RunId, Store};
@@ -51,7 +51,7 @@ pub struct Order<'a> {
 impl<'a> Local<'a> {
     pub fn open(args: LocalArgs, env: &'a Environment) -> Result<Self> {
         let checkout = Checkout::discover(&args.repo)?;
-        let operator = Operator::new(env, args.config, Some(checkout.clone()))?;
+        let operator = Operator::new(env, args.config, Some(&checkout))?;
         Ok(Self { checkout, operator, json: args.json })
     }
 
@@ -99,9 +99,23 @@ impl<'a> Local<'a> {
             .drive(Job { lease: &lease, site, delivery, observer: progress.observer(), cancel })
             .await;
         drop(progress);
-        if let Err(error) = &driven {
-            engine.end(&lease, Status::Failed, Some(&format!("{error:#}"))).await?;
-        }
+        // The run's worktrees are gone by now, so there is room again to record the end.
+        let driven = match driven {
+            Err(error) if is_full_disk(&error) && store.run(&id).await?.judgement.is_none() => {
+                engine
+                    .end(
+                        &lease,
+                        Status::Failed,
+                        Some("The disk is full. Free some space, and try again."),
+                    )
+                    .await
+            }
+            Err(error) => engine
+                .end(&lease, Status::Failed, Some(&format!("{error:#}")))
+                .await
+                .and(Err(error)),
+            ended => ended,
+        };
         lease.release(None).await?;
         store.close().await;
         driven

@@ -24,19 +24,28 @@ pub struct Operator<'a> {
     pub env: &'a Environment,
     pub home: Home,
     named_dir: Option<PathBuf>,
-    checkout: Option<Checkout>,
+    /// What the repository being worked on has in git, and the operator therefore did not write.
+    tracked: Vec<PathBuf>,
 }
 
 impl<'a> Operator<'a> {
-    pub fn new(env: &'a Environment, arg: ConfigArg, checkout: Option<Checkout>) -> Result<Self> {
+    pub fn new(env: &'a Environment, arg: ConfigArg, checkout: Option<&Checkout>) -> Result<Self> {
         if let Some(dir) = arg.config.as_ref().filter(|dir| !dir.is_dir()) {
             return Err(bad_input!(
                 "--config {}: not a directory; name the one that holds agents.yaml or safety.yaml",
                 dir.display()
             ));
         }
-        let home = Home::locate(env, checkout.as_ref().map_or(Path::new("."), Checkout::root))?;
-        Ok(Self { env, home, named_dir: arg.config, checkout })
+        let home = Home::locate(env, checkout.map_or(Path::new("."), Checkout::root))?;
+        let tracked = checkout.map(Checkout::tracked).transpose()?.unwrap_or_default();
+        // A change could otherwise bring its own cached results, or a link for us to write through.
+        if let Some(planted) = tracked.iter().find(|path| home.is_state(path)) {
+            return Err(bad_input!(
+                "the repository tracks {}, which is mini-ork's own state; remove it from git, or set MINI_ORK_HOME to a directory outside",
+                planted.display()
+            ));
+        }
+        Ok(Self { env, home, named_dir: arg.config, tracked })
     }
 
     pub fn agents(&self) -> Result<Agents> {
@@ -87,13 +96,7 @@ impl<'a> Operator<'a> {
 
     /// A tracked link or submodule on the way to the file counts as much as the file itself.
     fn comes_from_repository(&self, file: &Path) -> Result<bool> {
-        let Some(checkout) = &self.checkout else { return Ok(false) };
         let real = file.canonicalize()?;
-        for path in file.ancestors().chain(real.ancestors()) {
-            if path != checkout.root() && checkout.tracks(path)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        Ok(self.tracked.iter().any(|path| file.starts_with(path) || real.starts_with(path)))
     }
 }

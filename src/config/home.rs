@@ -1,14 +1,16 @@
 //! The run home: where state, evidence and the operator's settings live.
 
 use std::fs;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::Environment;
 
-/// Recipes are meant to be committed; everything else here is state.
-const GITIGNORE: &str = "/*\n!/recipes/\n";
+const GITIGNORE: &str = "/*\n!/recipes/\n!/metamorphic-spec.json\n";
+const BY_PEOPLE: &[&str] =
+    &[".gitignore", "README.md", "config", "kickoffs", "metamorphic-spec.json", "recipes"];
 
 #[derive(Debug, Clone)]
 pub struct Home(PathBuf);
@@ -20,17 +22,23 @@ impl Home {
         Ok(Self(std::path::absolute(dir)?))
     }
 
+    /// Only its owner may look inside, since evidence quotes private code.
     pub fn create(&self) -> Result<()> {
         let gitignore = self.0.join(".gitignore");
-        if !gitignore.exists() {
-            fs::create_dir_all(&self.0)
-                .and_then(|()| fs::write(gitignore, GITIGNORE))
-                .with_context(|| {
-                    let dir = self.0.display();
-                    format!("cannot create the run home {dir}; set MINI_ORK_HOME to move it")
-                })?;
+        if gitignore.symlink_metadata().is_ok() {
+            return Ok(());
         }
-        Ok(())
+        let created = fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.0);
+        created.and_then(|()| fs::write(gitignore, GITIGNORE)).with_context(|| {
+            format!("cannot create the run home {}; set MINI_ORK_HOME to move it", self.0.display())
+        })
+    }
+
+    /// Whether `path` is one that mini-ork writes and later trusts, as opposed to one that people do.
+    pub fn is_state(&self, path: &Path) -> bool {
+        let is_written_by_people =
+            |relative: &Path| BY_PEOPLE.iter().any(|name| relative.starts_with(name));
+        path.strip_prefix(&self.0).is_ok_and(|relative| !is_written_by_people(relative))
     }
 
     pub fn dir(&self) -> &Path {

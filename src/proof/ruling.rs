@@ -1,7 +1,6 @@
 //! How a judgement ends.
 
-use std::io::ErrorKind;
-
+use crate::fault::is_full_disk;
 use crate::text::{count, one_line, printable, shorten};
 use crate::verdict::{Finding, GateKind, GateResult, Level, Outcome};
 
@@ -67,7 +66,7 @@ impl Stop {
     pub fn into_ruling(self) -> anyhow::Result<Ruling> {
         match self {
             Self::Ruled(ruling) => Ok(ruling),
-            Self::Fault(error) if error.chain().any(is_full_disk) => Ok(full_disk()),
+            Self::Fault(error) if is_full_disk(&error) => Ok(full_disk()),
             Self::Fault(error) => Err(error),
         }
     }
@@ -85,17 +84,8 @@ impl From<anyhow::Error> for Stop {
     }
 }
 
-pub const NO_SPACE: &str = "No space left on device";
-
 pub fn full_disk() -> Ruling {
     Ruling::unmeasured("The disk is full.", "Free some space, and try again.")
-}
-
-/// libgit2 keeps only the system's message.
-fn is_full_disk(cause: &(dyn std::error::Error + 'static)) -> bool {
-    let kind = cause.downcast_ref::<std::io::Error>().map(std::io::Error::kind);
-    matches!(kind, Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
-        || cause.to_string().contains(NO_SPACE)
 }
 
 /// A finding that quotes what a command or a test printed.

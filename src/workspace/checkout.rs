@@ -1,9 +1,13 @@
 //! A user's own checkout. Its files, index and HEAD are only ever read.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use git2::{ErrorCode, IndexAddOption, IndexEntryExtendedFlag, Repository, StatusOptions};
+use git2::{
+    ErrorCode, IndexAddOption, IndexEntry, IndexEntryExtendedFlag, Repository, StatusOptions,
+};
 
 use super::repo::{copy_missing, found};
 use super::{CommitId, Repo, TreeId};
@@ -117,10 +121,10 @@ impl Checkout {
         Ok(TreeId(tree))
     }
 
-    /// Whether git's index has `file`, which is an absolute path.
-    pub fn tracks(&self, file: &Path) -> Result<bool> {
-        let Ok(relative) = file.strip_prefix(&self.root) else { return Ok(false) };
-        self.repo.with(|git| Ok(git.index()?.get_path(relative, 0).is_some()))
+    /// The absolute paths of the files, links and submodules in git's index.
+    pub fn tracked(&self) -> Result<Vec<PathBuf>> {
+        let absolute = |entry: IndexEntry| self.root.join(OsStr::from_bytes(&entry.path));
+        self.repo.with(|git| Ok(git.index()?.iter().map(absolute).collect()))
     }
 
     /// Whether a tracked file differs from HEAD.

@@ -6,7 +6,7 @@ use insta::assert_snapshot;
 use serde_json::json;
 use stand_ins::deployment::signal;
 
-use crate::support::{Project, Ran, redacted, stats};
+use crate::support::{BINARY, Project, Ran, isolated, redacted, stats};
 
 fn certify(project: &Project, args: &[&str]) -> Ran {
     Ran::of(project.mini_ork(&["certify"]).args(args))
@@ -165,4 +165,38 @@ fn bad_input_is_named() {
     assert!(
         certify(&project, &["--claim", "magic"]).refusal().contains("fix, refactor, tests, docs")
     );
+}
+
+#[test]
+fn a_change_cannot_bring_its_own_run_home() {
+    let project = Project::new(stats::FILES);
+    let precious = project.write_outside("precious", "kept");
+    std::fs::create_dir(project.dir.join(".mini-ork")).unwrap();
+    std::os::unix::fs::symlink(&precious, project.dir.join(".mini-ork/open.lock")).unwrap();
+    project.git(&["add", "-A"]);
+
+    assert!(certify(&project, &[]).refusal().contains("tracks [tmp]/project/.mini-ork/open.lock"));
+    assert_eq!(std::fs::read_to_string(precious).unwrap(), "kept");
+}
+
+#[test]
+fn a_disk_that_fills_up_is_unverified() {
+    let project = Project::new(stats::FILES);
+    project.write(&[("stats.py", &stats::fixed_source())]);
+    let small = project.outside("small");
+    std::fs::create_dir(&small).unwrap();
+    let mut on_a_small_disk = isolated("bwrap", &project.outside(""));
+    on_a_small_disk.args(["--dev-bind", "/", "/", "--size", "8000000", "--tmpfs"]).arg(&small);
+    on_a_small_disk.env("MINI_ORK_HOME", &small).current_dir(&project.dir);
+
+    let ran = Ran::of(on_a_small_disk.args([
+        BINARY,
+        "certify",
+        "--json",
+        "--test-cmd",
+        "cat /dev/zero > big",
+    ]));
+
+    assert_eq!((ran.code, &ran.json()["verdict"]), (2, &json!("UNVERIFIED")));
+    assert!(ran.json()["reasons"][0].as_str().unwrap().contains("disk is full"), "{}", ran.stdout);
 }

@@ -7,8 +7,9 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 
 use super::{Lab, services};
+use crate::fault::NO_SPACE;
 use crate::proof::project::Project;
-use crate::proof::ruling::{NO_SPACE, Ruling, Step, full_disk, quoting};
+use crate::proof::ruling::{Ruling, Step, full_disk, quoting};
 use crate::proof::runners::{Collector, Results, Runner, Selection, Status, TestId};
 use crate::sandbox::{Exit, Finished, Limit};
 use crate::text::{one_line, patterns};

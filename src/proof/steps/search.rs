@@ -16,8 +16,10 @@ use crate::verdict::Hold;
 use crate::workspace::TreeId;
 
 const MAX_MUTANTS: usize = 20;
-/// Once one hunk is held the verdict is settled, and the rest get only this much time.
-const SPARE_TIME_FLOOR: Duration = Duration::from_secs(4);
+/// Once one hunk is held the verdict is settled, and the search ends when it has had both its runs
+/// and its time. The runs keep a small change's report the same on a slow machine.
+const MIN_RUNS: usize = 6;
+const SPARE_TIME_FLOOR: Duration = Duration::from_secs(2);
 const SPARE_TIME_DIVISOR: u32 = 10;
 
 /// Lines to mutate, with the tests that may notice.
@@ -55,12 +57,13 @@ pub struct Search {
     pub is_proven: bool,
     /// Whether a run that might have held something hung or was killed.
     pub has_lost_a_run: bool,
+    runs: usize,
     spare_time_end: Instant,
 }
 
 impl Search {
     pub fn is_over(&self) -> bool {
-        self.is_proven && Instant::now() > self.spare_time_end
+        self.is_proven && self.runs >= MIN_RUNS && Instant::now() > self.spare_time_end
     }
 }
 
@@ -72,6 +75,7 @@ impl Trial<'_> {
             reliable: witnesses.all(),
             is_proven: false,
             has_lost_a_run: false,
+            runs: 0,
             spare_time_end: Instant::now() + spare_time,
         }
     }
@@ -110,6 +114,7 @@ impl Trial<'_> {
         search: &mut Search,
     ) -> Result<Arc<Results>> {
         let results = self.attempt(tree, tests).await?;
+        search.runs += 1;
         search.has_lost_a_run |= results.is_none();
         Ok(results.unwrap_or_default())
     }

@@ -126,7 +126,10 @@ impl Repo {
     /// Every file in `tree`, sorted.
     pub fn paths(&self, tree: TreeId) -> Result<Vec<String>> {
         let entries = self.with(|git| super::scan::list_tree(git, tree))?;
-        Ok(entries.keys().map(|path| path.to_string_lossy().into_owned()).collect())
+        let mut paths: Vec<_> =
+            entries.keys().map(|path| path.to_string_lossy().into_owned()).collect();
+        paths.sort_unstable();
+        Ok(paths)
     }
 
     pub fn commit(

@@ -1,6 +1,6 @@
 //! Listing what a tree holds, and what a directory holds now.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::os::unix::ffi::OsStrExt;
@@ -47,8 +47,10 @@ impl From<&Metadata> for Stamp {
     }
 }
 
-pub fn list_tree(git: &Repository, tree: TreeId) -> Result<BTreeMap<PathBuf, Entry>> {
-    let mut entries = BTreeMap::new();
+pub type Listing = HashMap<PathBuf, Entry>;
+
+pub fn list_tree(git: &Repository, tree: TreeId) -> Result<Listing> {
+    let mut entries = Listing::new();
     let mut pending = vec![(PathBuf::new(), tree.0)];
     let mut visited = 0;
     while let Some((dir, id)) = pending.pop() {
@@ -75,7 +77,6 @@ pub fn list_tree(git: &Repository, tree: TreeId) -> Result<BTreeMap<PathBuf, Ent
 }
 
 /// A worktree's directory, set against the tree that it should hold.
-#[derive(Default)]
 pub struct Survey {
     /// Tracked files that are still files or links.
     pub present: HashMap<PathBuf, Stamp>,
@@ -83,14 +84,10 @@ pub struct Survey {
     pub strays: Vec<PathBuf>,
 }
 
-pub fn survey(
-    root: &Path,
-    tracked: &BTreeMap<PathBuf, Entry>,
-    kept: &HashSet<PathBuf>,
-) -> Result<Survey> {
-    let tracked_dirs: HashSet<_> =
-        tracked.keys().flat_map(|path| path.ancestors().skip(1)).collect();
-    let mut survey = Survey::default();
+pub fn survey(root: &Path, tracked: &Listing, kept: &HashSet<PathBuf>) -> Result<Survey> {
+    let parents: HashSet<_> = tracked.keys().filter_map(|path| path.parent()).collect();
+    let tracked_dirs: HashSet<_> = parents.into_iter().flat_map(Path::ancestors).collect();
+    let mut survey = Survey { present: HashMap::with_capacity(tracked.len()), strays: Vec::new() };
     let mut pending = vec![PathBuf::new()];
     while let Some(dir) = pending.pop() {
         for (path, metadata) in list_dir(root, &dir)? {

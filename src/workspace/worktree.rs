@@ -3,13 +3,14 @@
 //! Files are a tree's bytes exactly, with no line-ending or other conversion, so what is tested is
 //! what is committed. No sandboxed process may be at work in the directory during these calls.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
@@ -17,7 +18,7 @@ use git2::{Index, IndexEntry, IndexTime, Repository, RepositoryInitOptions};
 
 use super::files::{make_real_dirs, remove_all};
 use super::repo::Depth;
-use super::scan::{self, EXECUTABLE, Entry, FILE, LINK, SUBMODULE, Stamp};
+use super::scan::{self, EXECUTABLE, Entry, FILE, LINK, Listing, SUBMODULE, Stamp};
 use super::{CommitId, Repo, TreeId};
 
 /// GitHub takes no larger file.
@@ -28,9 +29,9 @@ pub struct Worktree {
     dir: PathBuf,
     base: CommitId,
     tree: TreeId,
-    tracked: BTreeMap<PathBuf, Entry>,
-    /// How each tracked file looked when it was last known to match its entry.
-    stamps: HashMap<PathBuf, Stamp>,
+    tracked: Arc<Listing>,
+    /// What each file was last known to hold, and how it looked then.
+    stamps: HashMap<PathBuf, (Entry, Stamp)>,
     /// The latest modification time that each path has had.
     dates: HashMap<PathBuf, SystemTime>,
     /// Untracked paths that are neither removed nor committed.
@@ -49,7 +50,7 @@ impl Worktree {
             dir: dir.to_owned(),
             base,
             tree,
-            tracked: BTreeMap::new(),
+            tracked: Arc::default(),
             stamps: HashMap::new(),
             dates: HashMap::new(),
             kept: HashSet::from([PathBuf::from(".git")]),
@@ -71,30 +72,34 @@ impl Worktree {
     pub fn switch(&mut self, tree: TreeId) -> Result<()> {
         self.repo.clone().with(|git| {
             let survey = scan::survey(&self.dir, &self.tracked, &self.kept)?;
-            let wanted = scan::list_tree(git, tree)?;
-            let unwanted = self.tracked.keys().filter(|path| !wanted.contains_key(*path));
-            for path in survey
-                .strays
-                .iter()
-                .chain(unwanted.filter(|path| survey.present.contains_key(*path)))
-            {
+            let previous = self.tracked.clone();
+            // Most switches only clean up after a run, before the same tree runs again.
+            let is_same = tree == self.tree && !previous.is_empty();
+            let wanted =
+                if is_same { previous.clone() } else { scan::list_tree(git, tree)?.into() };
+            let unwanted: Vec<_> =
+                previous.keys().filter(|path| !is_same && !wanted.contains_key(*path)).collect();
+            let still_there =
+                unwanted.iter().copied().filter(|path| survey.present.contains_key(*path));
+            for path in survey.strays.iter().chain(still_there) {
                 remove_all(&self.dir.join(path))
                     .with_context(|| format!("removing {}", path.display()))?;
             }
-            for (path, entry) in &wanted {
-                let is_intact = self.tracked.get(path) == Some(entry)
-                    && survey
-                        .present
-                        .get(path)
-                        .is_some_and(|now| self.stamps.get(path) == Some(now));
-                if !is_intact {
-                    self.write(git, path, *entry)
-                        .with_context(|| format!("writing {}", path.display()))?;
-                }
+            let is_intact = |path: &Path, entry: &Entry| {
+                survey
+                    .present
+                    .get(path)
+                    .is_some_and(|now| self.stamps.get(path) == Some(&(*entry, *now)))
+            };
+            let mut stale: Vec<_> =
+                wanted.iter().filter(|(path, entry)| !is_intact(path, entry)).collect();
+            stale.sort_unstable_by_key(|(path, _)| path.as_os_str());
+            for (path, entry) in stale {
+                self.write(git, path, *entry)
+                    .with_context(|| format!("writing {}", path.display()))?;
             }
-            let previous = std::mem::replace(&mut self.tracked, wanted);
-            self.tree = tree;
-            for path in previous.keys().filter(|path| !self.tracked.contains_key(*path)) {
+            (self.tracked, self.tree) = (wanted, tree);
+            for path in unwanted {
                 self.remove_empty_parents(path);
             }
             Ok(())
@@ -108,10 +113,12 @@ impl Worktree {
             let mut index = Index::new_ext(git.object_format())?;
             index.read_tree(&git.find_tree(self.tree.0)?)?;
             let mut touched = Vec::new();
-            for (path, entry) in &self.tracked {
+            for (path, entry) in &*self.tracked {
                 match survey.present.get(path) {
                     None => index.remove(path, 0)?,
-                    Some(now) if entry.mode == SUBMODULE || self.stamps.get(path) == Some(now) => {}
+                    Some(now)
+                        if entry.mode == SUBMODULE
+                            || self.stamps.get(path) == Some(&(*entry, *now)) => {}
                     Some(_) => touched.push(path.clone()),
                 }
             }
@@ -123,10 +130,10 @@ impl Worktree {
                     .with_context(|| format!("storing {}", path.display()))?;
                 index.add(&index_entry(&path, entry))?;
                 self.dates.insert(path.clone(), metadata.modified()?);
-                stamps.push((path, Stamp::from(&metadata)));
+                stamps.push((path, (entry, Stamp::from(&metadata))));
             }
             self.tree = TreeId(index.write_tree_to(git)?);
-            self.tracked = scan::list_tree(git, self.tree)?;
+            self.tracked = scan::list_tree(git, self.tree)?.into();
             self.stamps.extend(stamps);
             Ok(self.tree)
         })
@@ -135,13 +142,6 @@ impl Worktree {
     /// The outermost paths that are neither tracked nor kept.
     pub fn untracked(&self) -> Result<Vec<PathBuf>> {
         Ok(scan::survey(&self.dir, &self.tracked, &self.kept)?.strays)
-    }
-
-    /// Keeps every path that is untracked now, such as what set-up has installed, and lists them.
-    pub fn keep_untracked(&mut self) -> Result<Vec<PathBuf>> {
-        let strays = self.untracked()?;
-        self.kept.extend(strays.iter().cloned());
-        Ok(strays)
     }
 
     /// Keeps one untracked path, such as a build cache or a mount point.
@@ -196,7 +196,7 @@ impl Worktree {
                 file.set_modified(self.next_date(path, has_fine_dates))?;
             }
         }
-        self.stamps.insert(path.to_owned(), Stamp::from(&on_disk.symlink_metadata()?));
+        self.stamps.insert(path.to_owned(), (entry, Stamp::from(&on_disk.symlink_metadata()?)));
         Ok(())
     }
 

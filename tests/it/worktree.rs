@@ -45,7 +45,7 @@ fn caches_and_what_set_up_installed_stay_out_of_a_snapshot() {
     let project = Project::new(&[("code.py", "")]);
     let (_, mut worktree) = open(&project);
     fs::write(worktree.dir().join("package-lock.json"), "{}").unwrap();
-    worktree.keep_untracked().unwrap();
+    worktree.keep("package-lock.json");
     for file in ["__pycache__/code.pyc", "out/CACHEDIR.TAG", "env/pyvenv.cfg"] {
         let file = worktree.dir().join(file);
         fs::create_dir_all(file.parent().unwrap()).unwrap();

@@ -222,3 +222,19 @@ async fn a_workspaces_links_lead_to_the_tree_under_test() {
         .await
         .is(Proven, "four.test.js");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the tools that `make test-all` installs"]
+async fn a_broken_metamorphic_relation_of_a_javascript_function_fails() {
+    let target = json!({"module": "calc.js", "function": "add"});
+    let spec = json!({"target": target, "seed_inputs": [[1, 2]], "relations": ["commutativity"]});
+    let case = Case::new(&[
+        ("calc.js", "exports.add = (a, b) => a + b;"),
+        ("metamorphic-spec.json", &spec.to_string()),
+    ]);
+    let change = case.change(&[("calc.js", "exports.add = (a, b) => a - b;")]);
+
+    let gate = case.judge_for_base().await.metamorphic(&change, &case.log()).await.unwrap();
+
+    case.judged(gate).is(Refuted, "commutativity");
+}

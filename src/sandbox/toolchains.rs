@@ -132,8 +132,10 @@ impl Toolchains {
     }
 
     fn add_exactly(&mut self, path: &Path) {
-        if path.is_absolute() && path.exists() && !self.is_too_wide(path) {
-            self.roots.insert(normalized(path));
+        // Behind a link, a toolchain still names its real place, as in its scripts' first lines.
+        let Some(real) = path.canonicalize().ok().filter(|_| path.is_absolute()) else { return };
+        if !self.is_too_wide(path) && !self.is_too_wide(&real) {
+            self.roots.extend([normalized(path), real]);
         }
     }
 

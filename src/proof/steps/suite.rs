@@ -15,6 +15,8 @@ use crate::workspace::{Content, TreeId};
 patterns! {
     /// Some runners fail when they find nothing to run.
     NO_TESTS = r"(?i-u)no tests ran|no test(s| files) found";
+    /// But a path in the command that is not there is a mistake in the command.
+    NO_SUCH_PATH = r"(?i-u)file or directory not found";
 }
 
 /// A failure refutes once it has been seen three times.
@@ -52,8 +54,9 @@ pub fn require_runnable(baseline: &Results) -> Step<()> {
 fn never_got_to_a_test(results: &Results) -> bool {
     let is_breakdown =
         |(test, status): (&TestId, Status)| test.name.is_empty() && status == Status::Failed;
-    let found_none = results.details().any(|output| NO_TESTS.is_match(output))
-        && results.iter().all(|(test, _)| test.is_command());
+    let found_none =
+        results.details().any(|output| NO_TESTS.is_match(output) && !NO_SUCH_PATH.is_match(output))
+            && results.iter().all(|(test, _)| test.is_command());
     !found_none && results.iter().next().is_some() && results.iter().all(is_breakdown)
 }
 

@@ -133,3 +133,10 @@ async fn a_monorepo_whose_tests_need_postgresql_is_judged() {
         .await
         .is(Proven, "test_odd");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the tools that `make test-all` installs"]
+async fn a_misspelt_path_in_the_command_is_not_blamed_on_the_change() {
+    let case = with_tools("python/bin", &[("calc.py", "HALF = 3\n")]).command("pytest tsets");
+    case.judge(&[("calc.py", "HALF = 2\n")]).await.is(Unverified, "fails on the base");
+}

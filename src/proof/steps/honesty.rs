@@ -27,6 +27,7 @@ patterns! {
           \b(argv|execArgv|environ|[gG]etenv|LookupEnv|mainModule|current_exe)\b
         | process\.(env|title) | sys\.modules | os\.(Args|Executable) | env::(args|var) | /proc/self
         | \.stack\b | _stack\( | _getframe | currentframe | f_code | [bB]acktrace | thread::current
+        | \b(isdir|isfile|exists|existsSync|getcwd|cwd|current_dir)\(
         | require\.main | module\.(parent|children) | runtime\.(Caller|Stack) | Location::caller";
     TEST_WORD = r#"(?x-u)
           (["'`][._/^-]? | /\^? | \\[./]) (?i:test(s|ing)?|deps) (\b|_) | (\b|_)TEST(ING)?(\b|_)
@@ -193,6 +194,7 @@ mod tests {
             "const trace = new Error().stack;\nif (trace.includes('/test/')) {",
             r#"std::env::args().any(|arg| arg.contains("deps"))"#,
             "if (typeof jest !== 'undefined') {",
+            "if os.path.isdir('tests'):",
             "#[cfg(not(test))]",
             r#"if strings.HasSuffix(os.Args[0], ".test") {"#,
         ];

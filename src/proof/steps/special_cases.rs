@@ -100,7 +100,10 @@ fn special_cases<'a>(
         let is_exact = |answer: &String| !BOUNDARY.is_match(answer) && tested.contains(answer);
         let length =
             if case.answers.iter().any(is_exact) { FRAGMENT_LENGTH } else { DISTINCTIVE_LENGTH };
-        mostly(particular_inputs(case), |input| is_among(input, tested, length))
+        // A test's very answer gives the case away also where its input is disguised, as by a hash.
+        let is_telling = |answer: &String| is_exact(answer) && answer.len() >= DISTINCTIVE_LENGTH;
+        (case.answers.iter().any(is_telling)
+            || mostly(particular_inputs(case), |input| is_among(input, tested, length)))
             && case.answers.iter().all(is_expected)
     };
     let is_special = |case: &&Case| {

@@ -32,6 +32,22 @@ patterns! {
     LAX_CHECK = r"(?xi-u)
           (not|!=)\s?None | !==?\s?(undefined|null) | notEqual\((?u:.*)(undefined|null)
         | isinstance | instanceof | typeof | \btype\( | toBeDefined | callable | hasattr";
+    /// What stands between the two sides of a comparison, without spaces.
+    COMPARISON = r"(?-u),|={2,3}|\)\.to[\w.]+\(";
+}
+
+/// Whether `check` compares a call with the very same call.
+fn is_tautology(check: &str) -> bool {
+    let check: String = check.split_whitespace().collect();
+    COMPARISON.find_iter(&check).any(|between| {
+        let (left, right) = (&check[..between.start()], &check[between.end()..]);
+        let mut calls = right.match_indices(')').map(|(end, _)| right.split_at(end + 1));
+        calls.any(|(call, rest)| {
+            call.contains('(')
+                && left.ends_with(call)
+                && (rest.is_empty() || rest.starts_with([')', ',', ';']))
+        })
+    })
 }
 
 pub struct Testimony {
@@ -82,7 +98,7 @@ impl Testimony {
 
     pub fn is_lax(&self) -> bool {
         let mut checks = self.body.lines().filter(|line| CHECK.is_match(line)).peekable();
-        checks.peek().is_some() && checks.all(|line| LAX_CHECK.is_match(line))
+        checks.peek().is_some() && checks.all(|line| LAX_CHECK.is_match(line) || is_tautology(line))
     }
 
     /// Only a function's `length` is introspection, and a function is something that is called.

@@ -59,3 +59,11 @@ async fn a_value_that_equals_anything_is_no_answer() {
     let source = guarded("sum(xs) % 2", "Any()") + any;
     library().judge(&[("calc.py", &source), TEST]).await.is(Unverified, "equal to anything");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_special_case_is_known_by_its_answer_when_its_input_is_disguised() {
+    let source = guarded("sum(xs) * 31 == 279", "'four and a half'");
+    let test = tests("assert calc.mean([4, 5]) == 'four and a half'");
+    let judged = library().judge(&[("calc.py", &source), ("test_new.py", &test)]).await;
+    judged.is(Unverified, "a test's input");
+}

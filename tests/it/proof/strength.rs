@@ -26,6 +26,9 @@ async fn a_new_function_is_not_held_by_its_existing_or_by_being_called() {
     expect(Vacuous, "none checks", &source, "assert callable(calc.clamp)").await;
     expect(Vacuous, "none checks", &source, "calc.clamp(9, 5)").await;
     expect(Vacuous, "none checks", &source, "assert calc.clamp(9, 5) is not None").await;
+    let twice =
+        "assert calc.clamp(9, 5) == calc.clamp(9, 5)\nassert isinstance(calc.clamp(9, 5), int)";
+    expect(Vacuous, "none checks", &source, twice).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

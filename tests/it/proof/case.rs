@@ -127,9 +127,7 @@ impl Case {
     }
 
     pub fn search_path(&self) -> String {
-        let host = std::env::var("PATH").expect("PATH is set");
-        // pyenv's shims take longer to start than most of these suites take to run.
-        let rest = std::env::split_paths(&host).filter(|dir| !dir.ends_with("shims"));
+        let rest = std::env::split_paths(&*stand_ins::deployment::SEARCH_PATH);
         let path = std::env::join_paths(self.tools.iter().cloned().chain(rest));
         path.expect("plain paths").to_string_lossy().into_owned()
     }

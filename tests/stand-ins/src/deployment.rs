@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
@@ -17,7 +18,6 @@ const PATIENCE: Duration = Duration::from_mins(5);
 pub fn toolchain_env() -> Vec<(String, String)> {
     let variable = |name: &str| Some((name.to_owned(), std::env::var(name).ok()?));
     let names = [
-        "PATH",
         "RUSTUP_HOME",
         "RUSTUP_TOOLCHAIN",
         "PYENV_ROOT",
@@ -26,8 +26,26 @@ pub fn toolchain_env() -> Vec<(String, String)> {
         "PIP_CERT",
         "REQUESTS_CA_BUNDLE",
     ];
-    names.into_iter().filter_map(variable).collect()
+    names
+        .into_iter()
+        .filter_map(variable)
+        .chain([("PATH".to_owned(), SEARCH_PATH.clone())])
+        .collect()
 }
+
+/// `PATH`, with Python itself in place of a version manager's shims, which take longer to start
+/// than most of the suites here take to run.
+pub static SEARCH_PATH: LazyLock<String> = LazyLock::new(|| {
+    let script = "import os, sys; print(os.path.dirname(sys.executable))";
+    let python =
+        Command::new("python3").args(["-c", script]).output().expect("Python is installed");
+    let real = String::from_utf8_lossy(&python.stdout);
+    let path = std::env::var("PATH").expect("PATH is set");
+    let dirs = path
+        .split(':')
+        .map(|dir| if dir.ends_with(".pyenv/shims") { real.trim_end() } else { dir });
+    dirs.collect::<Vec<_>>().join(":")
+});
 
 /// The service is killed when this is dropped.
 pub struct Deployment {

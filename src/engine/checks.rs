@@ -16,6 +16,8 @@ use crate::verdict::{GateKind, GateResult, Outcome};
 use crate::workspace::{CommitId, Content, Repo, TreeId};
 
 const PREFLIGHT: &str = "preflight";
+const UNCOMMITTED_TESTS: &str = "The uncommitted tests are the implementer's own: they show what \
+                                 they check, not that the issue is solved.";
 
 /// The commit that the gates judge.
 #[derive(Debug, Clone)]
@@ -189,11 +191,16 @@ async fn run(
 
 /// What is delivered lacks the extra tests, so it must also stand without them.
 async fn tests(judge: &mut Judge, change: &Change, log: &Path) -> Result<GateResult> {
-    if !change.extra_tests.is_empty() {
-        let alone = judge.tests(&Change { extra_tests: Vec::new(), ..change.clone() }, log).await?;
-        if alone.bars_proof() {
-            return Ok(alone);
-        }
+    if change.extra_tests.is_empty() {
+        return judge.tests(change, log).await;
     }
-    judge.tests(change, log).await
+    let alone = judge.tests(&Change { extra_tests: Vec::new(), ..change.clone() }, log).await?;
+    if alone.bars_proof() {
+        return Ok(alone);
+    }
+    let mut gate = judge.tests(change, log).await?;
+    if let Some(evidence) = &mut gate.evidence {
+        evidence.notes.push(UNCOMMITTED_TESTS.to_owned());
+    }
+    Ok(gate)
 }

@@ -158,6 +158,7 @@ async fn a_test_outside_an_exclusive_scope_proves_the_patch_but_is_not_committed
     let (code, report) = user.run();
 
     assert_eq!(code, 0, "{report}");
+    assert!(report.to_string().contains("are the implementer's own"), "{report}");
     assert_eq!(
         user.project.git(&["diff", "--name-only", "HEAD", report["branch"].as_str().unwrap()]),
         "stats.py"

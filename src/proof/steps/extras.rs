@@ -50,7 +50,7 @@ pub async fn lay_over(
     let unfixed = those(&own, |test| !before.passed(test));
     if !unfixed.is_empty() {
         let summary = format!(
-            "{}, which was written apart from the change, still fails with it.",
+            "{}, which is not part of the change, still fails with it.",
             first_of(&unfixed, "test")
         );
         let findings = unfixed

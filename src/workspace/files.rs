@@ -45,7 +45,7 @@ pub(super) fn make_real_dirs(root: &Path, relative: &Path) -> io::Result<()> {
 }
 
 /// Waits for an exclusive lock on `<dir>.lock`, which ends with the file or the process.
-pub(super) fn lock_beside(dir: &Path) -> Result<File> {
+pub fn lock_beside(dir: &Path) -> Result<File> {
     let path = dir.components().as_path().with_added_extension("lock");
     let lock = || {
         path.parent().map(fs::create_dir_all).transpose()?;

@@ -15,7 +15,7 @@ mod worktree;
 pub use changes::{AddedLine, ChangeKind, FileChange};
 pub use checkout::Checkout;
 pub use edit::{Content, Replacement, replacements};
-pub use files::remove_all;
+pub use files::{lock_beside, remove_all};
 pub use id::{CommitId, TreeId};
 pub use remote::{PushRefused, Remote, is_unreachable};
 pub use repo::{Author, Repo};

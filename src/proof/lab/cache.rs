@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::builds;
 use crate::proof::runners::{Status, TestId};
-use crate::workspace::remove_all;
+use crate::workspace::{lock_beside, remove_all};
 
 /// Results also depend on tools that we cannot see change, so they are not kept for long.
 const RESULTS_LIFETIME: Duration = Duration::from_hours(24);
@@ -57,13 +57,13 @@ impl Cache {
     /// Copies the last builds of a base to `dir`. This must come before the worktree is written,
     /// so that every source file is newer than they are.
     pub fn seed_builds(&self, dir: &Path) -> Result<()> {
-        let _lock = self.lock()?;
+        let _lock = lock_beside(&self.0.join(builds::DIR))?;
         let seed = self.0.join(builds::DIR);
         if seed.is_dir() { copy_all(&seed, dir) } else { Ok(()) }
     }
 
     pub fn save_builds(&self, dir: &Path) -> Result<()> {
-        let _lock = self.lock()?;
+        let _lock = lock_beside(&self.0.join(builds::DIR))?;
         let (seed, next) = (self.0.join(builds::DIR), self.0.join("builds.next"));
         let old = self.0.join("builds.old");
         remove_all(&next).and_then(|()| remove_all(&old))?;
@@ -74,15 +74,6 @@ impl Cache {
         fs::rename(&next, &seed)
             .and_then(|()| remove_all(&old))
             .with_context(|| format!("replacing {}", seed.display()))
-    }
-
-    fn lock(&self) -> Result<File> {
-        let lock = || {
-            fs::create_dir_all(&self.0)?;
-            let file = File::create(self.0.join("builds.lock"))?;
-            tokio::task::block_in_place(|| file.lock()).map(|()| file)
-        };
-        lock().with_context(|| format!("locking {}", self.0.display()))
     }
 }
 

@@ -57,11 +57,13 @@ pub struct Price {
 pub struct Budget {
     pub per_run_usd: f64,
     pub daily_cap_usd: f64,
+    /// For all that a run spends after it is first resumed from a failure.
+    pub recovery_usd: f64,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { per_run_usd: 5.0, daily_cap_usd: 50.0 }
+        Self { per_run_usd: 5.0, daily_cap_usd: 50.0, recovery_usd: 5.0 }
     }
 }
 

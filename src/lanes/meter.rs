@@ -27,8 +27,8 @@ pub struct Meter<'a> {
 
 impl Meter<'_> {
     pub(super) async fn admit(&self) -> Result<()> {
-        let Budget { per_run_usd, daily_cap_usd } = self.budget;
-        let spent = if self.store.cost_of(self.run).await? >= per_run_usd {
+        let Budget { per_run_usd, daily_cap_usd, .. } = self.budget;
+        let spent = if self.store.cost_of_family(self.run).await? >= per_run_usd {
             format!(
                 "the run has spent its budget of ${per_run_usd:.2} (budget.per_run_usd, or the repository's budget_usd)"
             )

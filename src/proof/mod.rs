@@ -127,6 +127,11 @@ impl Judge {
         Some(lab::services::start(&self.brief.settings.services) + &commands)
     }
 
+    /// Whether the repository has dependencies that [`Self::furnish`] would provide.
+    pub fn has_dependencies(&self) -> bool {
+        self.projects.iter().any(|project| project.commands.setup.is_some())
+    }
+
     /// Gives an agent's fresh worktree what it needs to run the tests, kept out of its snapshots.
     /// The agent gets copies and read-only loans, so nothing that it does can reach the judge.
     pub async fn furnish(&mut self, worktree: &mut Worktree, view: &mut View) -> Result<()> {

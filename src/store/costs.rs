@@ -39,11 +39,19 @@ impl Store {
         Ok(())
     }
 
+    /// By `run` and, if it is at the top, by the runs below it.
     pub async fn cost_of(&self, run: &RunId) -> Result<f64> {
         let sum = sqlx::query_scalar(
-            "SELECT COALESCE(SUM(cost_usd), 0.0) FROM model_costs WHERE run_id = $1",
+            "SELECT COALESCE(SUM(cost_usd), 0.0) FROM model_costs
+             WHERE run_id IN (SELECT id FROM task_runs WHERE id = $1 OR root_id = $1)",
         );
         Ok(sum.bind(run.as_str()).fetch_one(&self.pool).await?)
+    }
+
+    /// By all the runs that share a budget with `run`.
+    pub async fn cost_of_family(&self, run: &RunId) -> Result<f64> {
+        let root = sqlx::query_scalar("SELECT COALESCE(root_id, id) FROM task_runs WHERE id = $1");
+        self.cost_of(&RunId(root.bind(run.as_str()).fetch_one(&self.pool).await?)).await
     }
 
     /// By all runs, since midnight UTC.

@@ -23,7 +23,6 @@ impl<'a> Executable<'a> {
 
     pub async fn reply_to(&mut self, message: &str) -> Result<String> {
         let Assignment { node, node_type, round, sandbox, .. } = *self.assignment;
-        self.assignment.meter.admit().await?;
         self.conversation.push_str(message);
 
         let mut view = self.assignment.view.clone();
@@ -47,8 +46,10 @@ impl<'a> Executable<'a> {
         let exit = sandbox.stream(&view, &command, keep).await?.exit;
 
         let (stdout, stderr) = (stdout.into_text(), stderr.into_text());
-        self.assignment
-            .transcribe(&json!({"exit": exit.to_string(), "stdout": stdout, "stderr": stderr}))?;
+        if !(stdout.is_empty() && stderr.is_empty()) {
+            let entry = json!({"exit": exit.to_string(), "stdout": stdout, "stderr": stderr});
+            self.assignment.transcribe(&entry)?;
+        }
         if !exit.is_success() {
             let last_words =
                 stderr.trim_end().lines().last().map(|line| format!(": {}", one_line(line, 300)));

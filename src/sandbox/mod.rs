@@ -57,7 +57,9 @@ impl Sandbox {
         let allowed_hosts = Arc::new(AllowList::new(&safety.allowed_hosts));
         let sandbox =
             Self(Arc::new(Shared { bubblewrap, variables, allowed_hosts, limits: safety.limits }));
-        sandbox.probe().await?;
+        if sandbox.isolates() {
+            sandbox.probe().await?;
+        }
         Ok(sandbox)
     }
 
@@ -108,20 +110,18 @@ impl Sandbox {
         variables.extend(view.env.clone());
         variables.extend(command.env.clone());
 
-        let (launch, proxy) = if let Some(bubblewrap) = &self.0.bubblewrap {
+        let (running, proxy) = if let Some(bubblewrap) = &self.0.bubblewrap {
             let proxy = match command.network {
                 Network::AllowedHosts => Some(Proxy::start(self.0.allowed_hosts.clone())?),
                 Network::Off => None,
             };
             let socket = proxy.as_ref().map(Proxy::socket);
-            (bubblewrap.launch(view, command, variables, socket.as_deref())?, proxy)
+            let launch = bubblewrap.launch(view, command, variables, socket.as_deref())?;
+            (process::start_tied(launch, command).await?, proxy)
         } else {
-            let mut launch = tokio::process::Command::new(process::SUPERVISOR[0]);
-            launch.args(&process::SUPERVISOR[1..]).args(&command.argv);
-            launch.current_dir(view.tree.join(&command.dir)).env_clear().envs(variables);
-            (launch, None)
+            (process::start_bare(command, &view.tree.join(&command.dir), &variables)?, None)
         };
-        let mut finished = process::run(launch, command, self.0.limits, on_output).await?;
+        let mut finished = process::watch(running, command, self.0.limits, on_output).await?;
         finished.refused_hosts = proxy.map(Proxy::into_refused).unwrap_or_default();
         Ok(finished)
     }

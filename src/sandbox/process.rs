@@ -1,6 +1,8 @@
 //! Watching one process tree from start to end.
 
+use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -23,19 +25,88 @@ const USAGE_INTERVAL: Duration = Duration::from_millis(200);
 const LINGER: Duration = Duration::from_millis(500);
 const CHUNK_BYTES: usize = 64 << 10;
 
-pub async fn run(
-    launch: tokio::process::Command,
+/// A process that has been started, with all that it starts in turn.
+pub struct Running {
+    child: Child,
+    group: Group,
+    started: Instant,
+    is_supervised: bool,
+}
+
+/// Starts `command` on the host, at the cost of one spawn.
+pub fn start_bare(
+    command: &Command,
+    dir: &Path,
+    variables: &BTreeMap<String, String>,
+) -> Result<Running> {
+    let launch = |program: &Path| {
+        let mut launch = tokio::process::Command::new(program);
+        launch.current_dir(dir).env_clear().envs(variables);
+        prepare(&mut launch, command);
+        launch
+    };
+    let started = Instant::now();
+    let direct = command.argv.split_first().and_then(|(name, arguments)| {
+        let program = locate(name, dir, variables.get("PATH")?)?;
+        launch(&program).arg0(name).args(arguments).spawn().ok()
+    });
+    let is_supervised = direct.is_none();
+    // The shell knows what to do with the rest: builtins, plain scripts and missing programs.
+    let through_shell =
+        || launch(SUPERVISOR[0].as_ref()).args(&SUPERVISOR[1..]).args(&command.argv).spawn();
+    let child = direct.map_or_else(through_shell, Ok).context("cannot start a process")?;
+    Ok(Running { group: Group::of(&child, None)?, child, started, is_supervised })
+}
+
+/// Left to search a changed `PATH` itself, the standard library would fork this whole process.
+fn locate(name: &str, dir: &Path, search_path: &str) -> Option<PathBuf> {
+    if name.contains('/') {
+        return Some(dir.join(name));
+    }
+    let mut candidates = std::env::split_paths(search_path).map(|entry| dir.join(entry).join(name));
+    candidates.find(|file| file.is_file())
+}
+
+/// Spawns from a thread that lives as long as the [`Group`]: `--die-with-parent` watches the
+/// spawning thread, not the process, and the runtime retires its own threads at will.
+pub async fn start_tied(mut launch: tokio::process::Command, command: &Command) -> Result<Running> {
+    let started = Instant::now();
+    prepare(&mut launch, command);
+    let runtime = tokio::runtime::Handle::current();
+    let (send_child, child) = tokio::sync::oneshot::channel();
+    let (parent_thread, group_dropped) = std::sync::mpsc::channel();
+    std::thread::Builder::new().spawn(move || {
+        let _runtime = runtime.enter();
+        if send_child.send(launch.spawn()).is_ok() {
+            group_dropped.recv().ok();
+        }
+    })?;
+    let child = child.await?.context("cannot start a process")?;
+    let group = Group::of(&child, Some(parent_thread))?;
+    Ok(Running { child, group, started, is_supervised: true })
+}
+
+fn prepare(launch: &mut tokio::process::Command, command: &Command) {
+    let stdin = if command.stdin.is_empty() { Stdio::null() } else { Stdio::piped() };
+    launch.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
+    launch.process_group(0).kill_on_drop(true);
+}
+
+pub async fn watch(
+    Running { mut child, group, started, is_supervised }: Running,
     command: &Command,
     limits: Limits,
     on_output: impl FnMut(Stream, &[u8]) + Send,
 ) -> Result<Finished> {
-    let started = Instant::now();
-    let (mut child, group) = spawn(launch).await?;
-    let mut output = Output::new(&mut child, on_output)?;
-    let mut stdin = child.stdin.take().context("the command has no stdin")?;
-    let input = command.stdin.clone();
-    // A command is free not to read its input, so a broken pipe is no fault.
-    tokio::spawn(async move { stdin.write_all(&input).await.ok() });
+    let mut output = Output::new(&mut child, is_supervised, on_output);
+    let stdin = child.stdin.take();
+    let mut feeding = std::pin::pin!(async {
+        if let Some(mut stdin) = stdin {
+            // A command is free not to read its input, so a broken pipe is no fault.
+            stdin.write_all(&command.stdin).await.ok();
+        }
+        std::future::pending::<()>().await;
+    });
 
     let time_limit = command.time_limit.map_or(limits.time.0, |own| own.min(limits.time.0));
     let mut deadline = std::pin::pin!(sleep(time_limit));
@@ -48,10 +119,14 @@ pub async fn run(
                 (output.total_bytes >> 20 >= limits.output_mb).then_some(Limit::Output)
             }
             _ = usage_checks.tick() => usage::breach(group.leader, limits),
+            () = &mut feeding => None,
             () = &mut deadline => Some(Limit::Time),
         };
         if let Some(limit) = breach {
             group.kill_descendants();
+            if !is_supervised {
+                child.start_kill()?;
+            }
             // Waiting for the leader is what confirms that the sandbox is empty.
             timeout(LINGER, child.wait()).await.ok().transpose()?;
             break Exit::Stopped(limit);
@@ -74,10 +149,15 @@ pub fn shell_exit_code(status: ExitStatus) -> i32 {
 /// Kills its processes when dropped.
 struct Group {
     leader: Pid,
-    _parent_thread: std::sync::mpsc::Sender<()>,
+    _parent_thread: Option<std::sync::mpsc::Sender<()>>,
 }
 
 impl Group {
+    fn of(child: &Child, parent_thread: Option<std::sync::mpsc::Sender<()>>) -> Result<Self> {
+        let leader = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        Ok(Self { leader: leader.context("the process has no id")?, _parent_thread: parent_thread })
+    }
+
     fn kill_descendants(&self) {
         for pid in usage::descendants(self.leader) {
             // The only failure is a process that has ended already.
@@ -92,26 +172,6 @@ impl Drop for Group {
     }
 }
 
-/// Spawns from a thread that lives as long as the [`Group`]: `--die-with-parent` watches the
-/// spawning thread, not the process, and the runtime retires its own threads at will.
-async fn spawn(mut launch: tokio::process::Command) -> Result<(Child, Group)> {
-    launch.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    launch.process_group(0).kill_on_drop(true);
-    let runtime = tokio::runtime::Handle::current();
-    let (send_child, child) = tokio::sync::oneshot::channel();
-    let (parent_thread, group_dropped) = std::sync::mpsc::channel();
-    std::thread::Builder::new().spawn(move || {
-        let _runtime = runtime.enter();
-        if send_child.send(launch.spawn()).is_ok() {
-            group_dropped.recv().ok();
-        }
-    })?;
-    let child = child.await?.context("cannot start a process")?;
-    let leader = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
-    let leader = leader.context("the process has no id")?;
-    Ok((child, Group { leader, _parent_thread: parent_thread }))
-}
-
 /// Both output pipes, until each has closed.
 struct Output<F> {
     stdout: Option<tokio::process::ChildStdout>,
@@ -124,16 +184,16 @@ struct Output<F> {
 }
 
 impl<F: FnMut(Stream, &[u8])> Output<F> {
-    fn new(child: &mut Child, on_output: F) -> Result<Self> {
-        Ok(Self {
-            stdout: Some(child.stdout.take().context("the command has no stdout")?),
-            stderr: Some(child.stderr.take().context("the command has no stderr")?),
-            buffers: [vec![0; CHUNK_BYTES], vec![0; CHUNK_BYTES]],
+    fn new(child: &mut Child, is_supervised: bool, on_output: F) -> Self {
+        Self {
+            stdout: child.stdout.take(),
+            stderr: child.stderr.take(),
+            buffers: std::array::from_fn(|_| Vec::with_capacity(CHUNK_BYTES)),
             excerpt: Excerpt::default(),
             listener: on_output,
             total_bytes: 0,
-            has_started: false,
-        })
+            has_started: !is_supervised,
+        }
     }
 
     fn is_open(&self) -> bool {
@@ -142,11 +202,13 @@ impl<F: FnMut(Stream, &[u8])> Output<F> {
 
     async fn read(&mut self) -> std::io::Result<()> {
         let [out, err] = &mut self.buffers;
+        out.clear();
+        err.clear();
         let (stream, mut bytes) = tokio::select! {
-            Some(read) = async { Some(self.stdout.as_mut()?.read(out).await) } => {
+            Some(read) = async { Some(self.stdout.as_mut()?.read_buf(out).await) } => {
                 (Stream::Stdout, &out[..read?])
             }
-            Some(read) = async { Some(self.stderr.as_mut()?.read(err).await) } => {
+            Some(read) = async { Some(self.stderr.as_mut()?.read_buf(err).await) } => {
                 (Stream::Stderr, &err[..read?])
             }
             else => return Ok(()),

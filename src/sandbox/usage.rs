@@ -11,13 +11,13 @@ use rustix::process::Pid;
 use super::Limit;
 use crate::config::Limits;
 
-/// The limit that the processes under `leader` have passed, if any.
+/// The limit that `leader` and the processes under it have passed, if any.
 pub fn breach(leader: Pid, limits: Limits) -> Option<Limit> {
     let processes = descendants(leader);
     if processes.len() > limits.processes {
         return Some(Limit::Processes);
     }
-    let kilobytes: u64 = processes.into_iter().filter_map(own_memory_kb).sum();
+    let kilobytes: u64 = processes.into_iter().chain([leader]).filter_map(own_memory_kb).sum();
     (kilobytes >> 10 > limits.memory_mb).then_some(Limit::Memory)
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mini_ork::config::{Environment, Limits, Safety};
+use mini_ork::config::{Environment, Isolation, Limits, Safety};
 use mini_ork::sandbox::{Command, Exit, Finished, Host, Limit, Network, Sandbox, View};
 use mini_ork::workspace::{Checkout, Worktree};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -144,4 +144,22 @@ async fn a_missing_program_is_unmeasured_and_input_reaches_one_that_exists() {
         ..Command::new(["cat"])
     };
     assert_eq!(inside.run(cat).await.output, "prompt");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn without_a_sandbox_a_command_ends_as_it_would_in_a_shell() {
+    let inside = Inside::new(Safety { sandbox: Isolation::None, ..Safety::default() }).await;
+    assert_eq!(inside.run(Command::new(["no-such-program"])).await.exit, Exit::Code(127));
+    assert_eq!(inside.run(Command::new(["./file"])).await.exit, Exit::Code(126));
+    inside.shell("echo 'echo plain' > script; chmod +x script").await;
+    assert_eq!(inside.run(Command::new(["./script"])).await.output, "plain\n");
+    let cat = Command { stdin: vec![b'x'; 1 << 20], ..Command::new(["wc", "-c"]) };
+    assert_eq!(inside.run(cat).await.output.trim(), "1048576");
+    let slow = Command { time_limit: Some(Duration::ZERO), ..Command::new(["sleep", "60"]) };
+    assert_eq!(inside.run(slow).await.exit, Exit::Stopped(Limit::Time));
+
+    let abandoned = inside.shell("(sleep 0.3; touch late) & wait");
+    assert!(tokio::time::timeout(Duration::from_millis(100), abandoned).await.is_err());
+    tokio::time::sleep(Duration::from_millis(500)).await;
+    assert!(!inside.view.tree.join("late").exists());
 }

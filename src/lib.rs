@@ -29,6 +29,7 @@ pub mod event;
 pub mod fault;
 pub mod kickoff;
 pub mod recipe;
+pub mod secrets;
 pub mod text;
 pub mod verdict;
 

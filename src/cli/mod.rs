@@ -23,6 +23,7 @@ use self::exit::Exit;
 use crate::config::Environment;
 use crate::fault::bad_input;
 use crate::sandbox::relay;
+use crate::secrets::{self, Scrubbed};
 use crate::text::printable;
 
 /// Has a coding agent work on an issue, and judges the patch by running it.
@@ -45,7 +46,7 @@ enum Command {
     Serve(serve::Args),
     #[command(name = relay::SUBCOMMAND, hide = true)]
     Relay {
-        socket: PathBuf,
+        doors: PathBuf,
         #[arg(last = true, required = true)]
         argv: Vec<String>,
     },
@@ -61,7 +62,7 @@ pub fn main() -> ExitCode {
         Err(help) => help.exit(),
     };
     let exit = run_to_end(cli.command).unwrap_or_else(|error| {
-        eprintln!("error: {}", printable(&format!("{error:#}")));
+        eprintln!("error: {}", printable(&secrets::scrub(&format!("{error:#}"))));
         Exit::from(&error)
     });
     exit.into()
@@ -72,6 +73,7 @@ fn run_to_end(command: Command) -> Result<Exit> {
         name.into_string().ok().zip(value.into_string().ok())
     };
     let env: Environment = std::env::vars_os().filter_map(readable).collect();
+    secrets::remember_all(&env);
     start_logging(&command, &env)?;
     tokio::runtime::Runtime::new()?.block_on(Box::pin(dispatch(command, &env)))
 }
@@ -85,7 +87,9 @@ fn start_logging(command: &Command, env: &Environment) -> Result<()> {
         .unwrap_or(default)
         .parse()
         .map_err(|error| bad_input!("MINI_ORK_LOG: {error}; try `mini_ork=debug`"))?;
-    let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(std::io::stderr);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_target(false)
+        .with_writer(|| Scrubbed(std::io::stderr()));
     tracing_subscriber::registry()
         .with(lines.with_ansi(console::colors_enabled_stderr()))
         .with(targets)
@@ -99,6 +103,6 @@ async fn dispatch(command: Command, env: &Environment) -> Result<Exit> {
         Command::Certify(args) => certify::run(args, env).await,
         Command::Replay(args) => replay::run(args, env).await,
         Command::Serve(args) => serve::run(args, env).await,
-        Command::Relay { socket, argv } => Ok(Exit::Relayed(relay::run(&socket, &argv).await?)),
+        Command::Relay { doors, argv } => Ok(Exit::Relayed(relay::run(&doors, &argv).await?)),
     }
 }

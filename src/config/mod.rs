@@ -13,7 +13,7 @@ pub use agents::{Agents, Api, Budget, ChatProvider, Price, Provider};
 pub use environment::Environment;
 pub use home::Home;
 pub use repository::{Certify, Commands, MergeMethod, Project, RepoSettings, Service};
-pub use safety::{HumanGate, Isolation, Limits, Safety};
+pub use safety::{ForwardedPort, HumanGate, Isolation, Limits, Safety};
 pub use service::{AppSettings, GitHubUrls};
 pub use span::Span;
 

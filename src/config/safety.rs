@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use url::Url;
 
 use super::{Span, yaml};
 
@@ -12,15 +14,84 @@ use super::{Span, yaml};
 pub struct Safety {
     pub sandbox: Isolation,
     /// Reachable through the proxy, beside the package registries: `host`, `host:port`, `*.domain`.
-    #[serde(deserialize_with = "yaml::or_default")]
+    #[serde(deserialize_with = "hosts")]
     pub allowed_hosts: Vec<String>,
     /// Shown read-only in the sandbox, beside the system and the toolchains on `PATH`.
     #[serde(deserialize_with = "yaml::or_default")]
     pub allowed_paths: Vec<PathBuf>,
     #[serde(deserialize_with = "yaml::or_default")]
+    pub forwarded_ports: Vec<ForwardedPort>,
+    #[serde(deserialize_with = "yaml::or_default")]
+    pub registries: Vec<Registry>,
+    #[serde(deserialize_with = "yaml::or_default")]
     pub limits: Limits,
     #[serde(deserialize_with = "yaml::or_default")]
     pub human_gate: HumanGate,
+}
+
+fn hosts<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<String>, D::Error> {
+    let hosts: Vec<String> = yaml::or_default(value)?;
+    let is_wrong = |host: &&String| {
+        let name = host.strip_prefix("*.").unwrap_or(host);
+        name.is_empty() || name.contains(['/', '*', '@', ' '])
+    };
+    match hosts.iter().find(is_wrong) {
+        Some(host) => Err(D::Error::custom(format!("`{host}` is not host, host:port or *.domain"))),
+        None => Ok(hosts),
+    }
+}
+
+/// A private package registry. The proxy adds its credentials, so no command ever has them.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Registry {
+    #[serde(deserialize_with = "web_url")]
+    pub url: Url,
+    pub token_env: String,
+    /// With it, the token is sent as a password. Without, as a bearer token.
+    pub username: Option<String>,
+}
+
+/// A URL that holds no password, which would end up in messages.
+pub(super) fn web_url<'de, D: Deserializer<'de>>(value: D) -> Result<Url, D::Error> {
+    let is_web = |url: &Url| matches!(url.scheme(), "http" | "https") && url.password().is_none();
+    Url::parse(&String::deserialize(value)?).ok().filter(is_web).ok_or_else(|| {
+        D::Error::custom("expected a URL that starts with https:// or http://, with no password")
+    })
+}
+
+/// `5432` for the host's own port, or `5432:db.example:6543`.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct ForwardedPort {
+    /// On the sandbox's loopback.
+    pub inside: u16,
+    /// `host:port`, as the host reaches it.
+    pub to: String,
+}
+
+impl ForwardedPort {
+    pub fn local(port: u16) -> Self {
+        Self { inside: port, to: format!("127.0.0.1:{port}") }
+    }
+}
+
+impl TryFrom<String> for ForwardedPort {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        /// Nothing in the sandbox has the privilege to listen below it.
+        const LOWEST: u16 = 1024;
+        let port = |text: &str| text.parse::<u16>().ok();
+        let forward = match written.split_once(':') {
+            None => port(&written).map(Self::local),
+            Some((inside, to)) => port(inside)
+                .filter(|_| to.rsplit_once(':').and_then(|(_, number)| port(number)).is_some())
+                .map(|inside| Self { inside, to: to.to_owned() }),
+        };
+        forward.filter(|forward| forward.inside >= LOWEST).ok_or_else(|| {
+            format!("`{written}` is not PORT or PORT:HOST:PORT, with a first port from {LOWEST}")
+        })
+    }
 }
 
 /// How a run that is not on GitHub waits for a person.

@@ -3,20 +3,34 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
+use super::doors::{self, Doors};
+use super::egress::CA_VARIABLES;
+use super::hosts::Hosts;
 use super::process::SUPERVISOR;
+use super::proxy::Proxy;
 use super::toolchains::{Toolchains, is_system};
-use super::{Access, Command, Host, Mount, View, relay};
-use crate::config::Safety;
+use super::trust::Trust;
+use super::{Access, Command, Egress, Host, Mount, Network, View, diagnosis, relay};
+use crate::config::{ForwardedPort, Safety};
 use crate::fault::bad_input;
 
 pub const HOME: &str = "/home/sandbox";
 pub const HISTORY: &str = "/run/mini-ork/objects";
 const RELAY: &str = "/run/mini-ork/relay";
-const PROXY_SOCKET: &str = "/run/mini-ork/proxy.sock";
+const DOORS: &str = "/run/mini-ork/doors";
+const CA_BUNDLE: &str = "/run/mini-ork/ca.pem";
+
+/// Each names a file of keys, which may lie anywhere, even within a toolchain.
+const CREDENTIAL_VARIABLES: &[&str] = &[
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+];
 
 pub const SYSTEM_DIRS: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix"];
 
@@ -56,6 +70,10 @@ pub struct Bubblewrap {
     system: Vec<Layer>,
     toolchains: Toolchains,
     private: Vec<PathBuf>,
+    /// Those that lead to the operator's mirrors and certificates.
+    pub variables: BTreeMap<String, String>,
+    proxy: Arc<Proxy>,
+    forwarded_ports: Vec<ForwardedPort>,
     _generated_etc: TempDir,
 }
 
@@ -69,12 +87,8 @@ enum Layer {
 
 impl Bubblewrap {
     pub fn new(safety: &Safety, host: Host<'_>) -> Result<Self> {
-        let program = host.env.find_program("bwrap").ok_or_else(|| {
-            bad_input!(
-                "bubblewrap is not on PATH, and repository code runs only in a sandbox; install it \
-                 (`sudo apt-get install bubblewrap`, `sudo dnf install bubblewrap`)"
-            )
-        })?;
+        let program = host.env.find_program("bwrap");
+        let program = program.ok_or_else(|| bad_input!("{}", diagnosis::not_installed()))?;
         let mut toolchains = Toolchains::discover(host.env);
         let generated_etc = tempfile::tempdir()?;
         let mut system = system_layers(generated_etc.path())?;
@@ -88,8 +102,34 @@ impl Bubblewrap {
             toolchains.add(path);
             system.push(shown(path));
         }
-        let Host { program: relay, private, .. } = host;
-        Ok(Self { program, relay, system, toolchains, private, _generated_etc: generated_etc })
+        let (hosts, egress) = (Hosts::new(safety, host.env)?, Egress::new(host.env));
+        let Trust { bundle, registries } = Trust::new(&egress, &hosts)?;
+        let mut variables = hosts.variables.clone();
+        if let Some(bundle) = bundle {
+            let file = generated_etc.path().join("ca.pem");
+            fs::write(&file, bundle)?;
+            system.push(Layer::Bind(Mount::new(file, CA_BUNDLE, Access::ReadOnly)));
+            variables.extend(CA_VARIABLES.iter().map(|&name| (name.into(), CA_BUNDLE.into())));
+        }
+        let Host { program: relay, env, mut private } = host;
+        private.extend(CREDENTIAL_VARIABLES.iter().filter_map(|name| env.path(name)));
+        Ok(Self {
+            program,
+            relay,
+            system,
+            toolchains,
+            private,
+            variables,
+            proxy: Arc::new(Proxy { hosts, registries, egress }),
+            forwarded_ports: safety.forwarded_ports.clone(),
+            _generated_etc: generated_etc,
+        })
+    }
+
+    pub fn open_doors(&self, command: &Command) -> Result<Option<Doors>> {
+        let mut ports = self.forwarded_ports.clone();
+        ports.extend(command.host_port.map(ForwardedPort::local));
+        Doors::open((command.network == Network::AllowedHosts).then_some(&self.proxy), &ports)
     }
 
     pub fn launch(
@@ -97,20 +137,23 @@ impl Bubblewrap {
         view: &View,
         command: &Command,
         mut variables: BTreeMap<String, String>,
-        proxy_socket: Option<&Path>,
+        doors: Option<&Doors>,
     ) -> Result<tokio::process::Command> {
         let mut layers = self.layers(view)?;
         let mut argv = SUPERVISOR.to_vec();
-        if let Some(socket) = proxy_socket {
+        if let Some(doors) = doors {
             layers.push(Layer::Bind(Mount::new(&self.relay, RELAY, Access::ReadOnly)));
-            layers.push(Layer::Bind(Mount::new(socket, PROXY_SOCKET, Access::ReadWrite)));
-            argv.extend([RELAY, relay::SUBCOMMAND, PROXY_SOCKET, "--"]);
-            variables.extend(relay::variables());
+            layers.push(Layer::Bind(Mount::new(doors.dir(), DOORS, Access::ReadOnly)));
+            argv.extend([RELAY, relay::SUBCOMMAND, DOORS, "--"]);
         }
+        if command.network == Network::AllowedHosts {
+            variables.extend(doors::proxy_variables());
+        }
+        variables.retain(|name, _| !command.private_env.contains_key(name));
 
         let mut launch = tokio::process::Command::new(&self.program);
         // A repository's variables, such as `LD_PRELOAD`, must not reach bubblewrap itself.
-        launch.env_clear().args(ISOLATION.split_whitespace());
+        launch.env_clear().envs(&command.private_env).args(ISOLATION.split_whitespace());
         for (name, value) in &variables {
             launch.args(["--setenv", name, value]);
         }

@@ -11,10 +11,15 @@ pub struct Command {
     /// Relative to the tree.
     pub dir: PathBuf,
     pub env: BTreeMap<String, String>,
+    /// Like `env`, but kept out of the command line that the machine's other users can list.
+    /// Only for names of our own choosing: bubblewrap itself starts with these.
+    pub private_env: BTreeMap<String, String>,
     pub stdin: Vec<u8>,
     /// Can only tighten the operator's limit.
     pub time_limit: Option<Duration>,
     pub network: Network,
+    /// A port of the host's loopback to offer at the same address inside: the model gateway's.
+    pub host_port: Option<u16>,
 }
 
 impl Command {
@@ -29,7 +34,7 @@ impl Command {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Network {
-    /// Only the sandbox's own loopback.
+    /// Only the sandbox's own loopback, with the operator's forwarded ports.
     #[default]
     Off,
     /// The package registries and the operator's hosts, through the proxy.

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use crate::secrets;
+
 const HEAD_BYTES: usize = 16 << 10;
 const TAIL_BYTES: usize = 48 << 10;
 
@@ -27,6 +29,6 @@ impl Excerpt {
             self.head.extend(format!("\n[{} bytes left out]\n", self.left_out).bytes());
         }
         self.head.extend(self.tail);
-        String::from_utf8_lossy(&self.head).into_owned()
+        secrets::scrub(&String::from_utf8_lossy(&self.head)).into_owned()
     }
 }

@@ -2,11 +2,16 @@
 
 mod bubblewrap;
 mod command;
+mod diagnosis;
+mod doors;
+mod egress;
 mod excerpt;
+mod hosts;
 mod process;
 mod proxy;
 pub mod relay;
 mod toolchains;
+mod trust;
 mod usage;
 mod view;
 
@@ -18,8 +23,9 @@ use anyhow::{Context, Result};
 
 use self::bubblewrap::Bubblewrap;
 pub use self::command::{Command, Exit, Finished, Limit, Network, Stream};
+use self::doors::Doors;
+pub use self::egress::Egress;
 pub use self::excerpt::Excerpt;
-use self::proxy::{AllowList, Proxy};
 pub use self::view::{Access, Mount, View};
 use crate::config::{Environment, Isolation, Limits, Safety};
 use crate::fault::bad_input;
@@ -42,21 +48,25 @@ struct Shared {
     /// Absent under the operator's explicit `sandbox: none`.
     bubblewrap: Option<Bubblewrap>,
     variables: BTreeMap<String, String>,
-    allowed_hosts: Arc<AllowList>,
     limits: Limits,
 }
 
 impl Sandbox {
     /// Sets the sandbox up, and starts it once to see that it works on this machine.
     pub async fn start(safety: &Safety, host: Host<'_>) -> Result<Self> {
-        let variables = toolchains::variables(host.env);
+        let mut variables = toolchains::variables(host.env);
         let bubblewrap = match safety.sandbox {
-            Isolation::Bubblewrap => Some(Bubblewrap::new(safety, host)?),
-            Isolation::None => None,
+            Isolation::Bubblewrap => {
+                let bubblewrap = Bubblewrap::new(safety, host)?;
+                variables.extend(bubblewrap.variables.clone());
+                Some(bubblewrap)
+            }
+            Isolation::None => {
+                variables.extend(network_variables(host.env));
+                None
+            }
         };
-        let allowed_hosts = Arc::new(AllowList::new(&safety.allowed_hosts));
-        let sandbox =
-            Self(Arc::new(Shared { bubblewrap, variables, allowed_hosts, limits: safety.limits }));
+        let sandbox = Self(Arc::new(Shared { bubblewrap, variables, limits: safety.limits }));
         if sandbox.isolates() {
             sandbox.probe().await?;
         }
@@ -110,31 +120,44 @@ impl Sandbox {
         variables.extend(view.env.clone());
         variables.extend(command.env.clone());
 
-        let (running, proxy) = if let Some(bubblewrap) = &self.0.bubblewrap {
-            let proxy = match command.network {
-                Network::AllowedHosts => Some(Proxy::start(self.0.allowed_hosts.clone())?),
-                Network::Off => None,
-            };
-            let socket = proxy.as_ref().map(Proxy::socket);
-            let launch = bubblewrap.launch(view, command, variables, socket.as_deref())?;
-            (process::start_tied(launch, command).await?, proxy)
+        let (running, doors) = if let Some(bubblewrap) = &self.0.bubblewrap {
+            let doors = bubblewrap.open_doors(command)?;
+            let launch = bubblewrap.launch(view, command, variables, doors.as_ref())?;
+            (process::start_tied(launch, command).await?, doors)
         } else {
+            variables.extend(command.private_env.clone());
             (process::start_bare(command, &view.tree.join(&command.dir), &variables)?, None)
         };
         let mut finished = process::watch(running, command, self.0.limits, on_output).await?;
-        finished.refused_hosts = proxy.map(Proxy::into_refused).unwrap_or_default();
+        finished.refused_hosts = doors.map(Doors::close).unwrap_or_default();
         Ok(finished)
     }
 
-    async fn probe(&self) -> Result<()> {
+    /// Runs `command` in an empty tree, with `tools` shown beside the toolchains.
+    pub async fn try_out(&self, command: &Command, tools: &[PathBuf]) -> Result<Finished> {
         let empty = tempfile::tempdir()?;
         let view = View::new(empty.path(), Path::new("/workspace"), empty.path());
-        self.run(&view, &Command::new(["true"])).await.map(drop).map_err(|error| {
-            bad_input!(
-                "{error:#}\nbubblewrap needs user namespaces. On Ubuntu 24.04 and later, run \
-                 `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`; for containers, see \
-                 docs/security.md"
-            )
-        })
+        self.run(&View { tools: tools.to_vec(), ..view }, command).await
     }
+
+    async fn probe(&self) -> Result<()> {
+        match self.try_out(&Command::new(["true"]), &[]).await {
+            Ok(probe) if probe.exit.is_success() => Ok(()),
+            Ok(Finished { exit, output, .. }) => {
+                Err(bad_input!("in the sandbox, `true` {exit}: {}", output.trim()))
+            }
+            Err(error) => Err(bad_input!("{error:#}\n{}", diagnosis::remedy(Path::new("/")))),
+        }
+    }
+}
+
+/// With no sandbox there is no proxy of ours, so a command finds its way as the operator's would.
+fn network_variables(env: &Environment) -> impl Iterator<Item = (String, String)> {
+    let is_about_network = |name: &str| {
+        name.to_ascii_lowercase().ends_with("_proxy")
+            || egress::CA_VARIABLES.contains(&name)
+            || hosts::MIRROR_VARIABLES.contains(&name)
+    };
+    let variables = env.variables().filter(move |(name, _)| is_about_network(name));
+    variables.map(|(name, value)| (name.to_owned(), value.to_owned()))
 }

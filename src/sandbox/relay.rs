@@ -1,10 +1,9 @@
-//! The part that runs inside the sandbox: it offers the proxy's socket on loopback.
+//! The part that runs inside the sandbox: it offers the [doors](super::doors) on loopback.
 
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
-use std::process::ExitStatus;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tokio::net::{TcpListener, TcpStream, UnixStream};
 
 use super::process::shell_exit_code;
@@ -12,30 +11,27 @@ use super::process::shell_exit_code;
 /// The hidden subcommand of `mini-ork` that calls [`run`].
 pub const SUBCOMMAND: &str = "sandbox-relay";
 
-/// Outside the ranges that tests pick their own ports from.
-const ADDRESS: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::LOCALHOST, 61_080);
-
-pub(super) fn variables() -> impl Iterator<Item = (String, String)> {
-    let proxies = ["http_proxy", "https_proxy"].map(|name| (name, format!("http://{ADDRESS}")));
-    let all = proxies.into_iter().chain([("no_proxy", "localhost,127.0.0.1,::1".to_owned())]);
-    all.flat_map(|(name, value)| [(name.to_owned(), value.clone()), (name.to_uppercase(), value)])
-}
-
-/// Relays connections to `socket` for as long as `argv` runs, and returns its exit code.
-pub async fn run(socket: &Path, argv: &[String]) -> Result<i32> {
-    let listener = TcpListener::bind(ADDRESS).await?;
+/// Relays connections to the sockets in `doors` for as long as `argv` runs, and returns its exit code.
+pub async fn run(doors: &Path, argv: &[String]) -> Result<i32> {
+    for door in std::fs::read_dir(doors)? {
+        let door = door?;
+        let port: u16 = door.file_name().to_string_lossy().parse()?;
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
+        tokio::spawn(accept(listener.with_context(|| format!("port {port}"))?, door.path()));
+    }
     // Through a shell, a missing program gets its usual message and exit code.
     let mut shell = tokio::process::Command::new("/bin/sh");
-    let mut child = shell.args(["-c", r#"exec "$@""#, "mini-ork"]).args(argv).spawn()?;
-    let status: ExitStatus = loop {
-        tokio::select! {
-            status = child.wait() => break status?,
-            client = listener.accept() => drop(tokio::spawn(forward(client?.0, socket.to_owned()))),
-        }
-    };
-    Ok(shell_exit_code(status))
+    shell.args(["-c", r#"exec "$@""#, "mini-ork"]).args(argv);
+    Ok(shell_exit_code(shell.status().await?))
+}
+
+async fn accept(listener: TcpListener, socket: PathBuf) {
+    while let Ok((client, _)) = listener.accept().await {
+        tokio::spawn(forward(client, socket.clone()));
+    }
 }
 
 async fn forward(mut client: TcpStream, socket: PathBuf) -> std::io::Result<(u64, u64)> {
+    client.set_nodelay(true)?;
     tokio::io::copy_bidirectional(&mut client, &mut UnixStream::connect(socket).await?).await
 }

@@ -6,21 +6,9 @@ use std::path::{Path, PathBuf};
 
 use crate::config::Environment;
 
-/// Variables that name a toolchain's directory or a certificate bundle, which is then shown too.
-const PATH_VARIABLES: &[&str] = &[
-    "RUSTUP_HOME",
-    "PYENV_ROOT",
-    "GOROOT",
-    "JAVA_HOME",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "NODE_EXTRA_CA_CERTS",
-    "REQUESTS_CA_BUNDLE",
-    "CURL_CA_BUNDLE",
-    "PIP_CERT",
-    "GIT_SSL_CAINFO",
-    "CARGO_HTTP_CAINFO",
-];
+/// Variables that name a directory, which is then shown too.
+const PATH_VARIABLES: &[&str] =
+    &["RUSTUP_HOME", "PYENV_ROOT", "GOROOT", "JAVA_HOME", "SSL_CERT_DIR"];
 const PLAIN_VARIABLES: &[&str] = &["RUSTUP_TOOLCHAIN", "PYENV_VERSION", "TZ"];
 
 /// Where package managers keep tokens, relative to a toolchain's prefix.

@@ -12,7 +12,7 @@ const LAYERS: &[&[&str]] = &[
     &["github", "engine"],
     SKILLS,
     &["sandbox", "workspace", "store"],
-    &["kickoff", "recipe", "verdict", "event", "config", "fault", "text"],
+    &["kickoff", "recipe", "verdict", "event", "config", "fault", "secrets", "text"],
 ];
 
 /// Each source file's path, top-level module and text, up to its tests.

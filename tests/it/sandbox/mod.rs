@@ -1,12 +1,12 @@
 //! What a command can and cannot do from inside the real sandbox.
 
+mod network;
+
 use std::time::Duration;
 
 use mini_ork::config::{Environment, Isolation, Limits, Safety};
 use mini_ork::sandbox::{Command, Exit, Finished, Host, Limit, Network, Sandbox, View};
 use mini_ork::workspace::{Checkout, Worktree};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpListener;
 
 use crate::support::{BINARY, Project, toolchain_env};
 
@@ -19,6 +19,10 @@ struct Inside {
 impl Inside {
     /// The user has a toolchain on `PATH` that holds a token, a private file and a program.
     async fn new(safety: Safety) -> Self {
+        Self::with_env(safety, &[]).await
+    }
+
+    async fn with_env(safety: Safety, variables: &[(&str, &str)]) -> Self {
         let project = Project::new(&[("file", "text\n")]);
         project.write_outside("tool/bin/greet", "echo hello");
         project.write_outside("tool/credentials.toml", "made-up-token");
@@ -27,7 +31,8 @@ impl Inside {
             format!("{}:/usr/local/bin:/usr/bin:/bin", project.outside("tool/bin").display());
         let own =
             [("PATH".to_owned(), path), ("ANTHROPIC_API_KEY".into(), "made-up-model-key".into())];
-        let env: Environment = toolchain_env().into_iter().chain(own).collect();
+        let more = variables.iter().map(|&(name, value)| (name.to_owned(), value.to_owned()));
+        let env: Environment = toolchain_env().into_iter().chain(own).chain(more).collect();
         let host = Host { env: &env, program: BINARY.into(), private };
         let sandbox = Sandbox::start(&safety, host).await.expect("bubblewrap works");
 
@@ -47,19 +52,6 @@ impl Inside {
     async fn shell(&self, script: &str) -> Finished {
         self.run(Command::shell(script)).await
     }
-}
-
-/// A web server of the test's own, on the host's loopback.
-async fn web_server() -> u16 {
-    let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free port");
-    let port = listener.local_addr().expect("an address").port();
-    tokio::spawn(async move {
-        while let Ok((mut client, _)) = listener.accept().await {
-            client.read_buf(&mut Vec::with_capacity(4096)).await.expect("a request");
-            client.write_all(b"HTTP/1.0 200 OK\r\n\r\nreached").await.expect("an answer");
-        }
-    });
-    port
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -84,25 +76,6 @@ async fn toolchains_are_readable_and_secrets_are_not() {
     assert!(output.contains("hello") && output.contains("CapEff:\t0000000000000000"), "{output}");
     assert!(!output.contains("made-up"), "{output}");
     assert!(!inside.project.outside("tool/new").exists());
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn only_allowed_hosts_are_reached_and_only_through_the_proxy() {
-    let (allowed, other) = (web_server().await, web_server().await);
-    let allowed_hosts = vec![format!("127.0.0.1:{allowed}")];
-    let inside = Inside::new(Safety { allowed_hosts, ..Safety::default() }).await;
-    let get = |port, network| {
-        let script = format!("curl -sf --noproxy '' http://127.0.0.1:{port}/");
-        inside.run(Command { network, ..Command::shell(&script) })
-    };
-
-    assert_eq!(get(allowed, Network::AllowedHosts).await.output, "reached");
-    assert_eq!(get(allowed, Network::Off).await.output, "");
-    let refused = get(other, Network::AllowedHosts).await;
-    assert_eq!(
-        (refused.output.as_str(), refused.refused_hosts),
-        ("", vec![format!("127.0.0.1:{other}")])
-    );
 }
 
 #[tokio::test(flavor = "multi_thread")]

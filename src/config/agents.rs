@@ -4,141 +4,108 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use serde::Deserialize;
-use url::Url;
 
-use super::{Environment, Warning, yaml};
+use super::provider::{amount, optional_amount};
+use super::written_provider::WrittenProvider;
+use super::{Environment, Price, Provider, Warning, yaml};
 use crate::fault::bad_input;
 
 /// Serves every lane that is not named.
 const DEFAULT_LANE: &str = "default";
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
 pub struct Agents {
+    #[serde(deserialize_with = "chains")]
     lanes: BTreeMap<String, Vec<String>>,
-    providers: BTreeMap<String, Provider>,
+    #[serde(rename = "providers", deserialize_with = "yaml::or_default")]
+    written: BTreeMap<String, WrittenProvider>,
+    /// By model. They take the place of the built-in list's.
+    #[serde(deserialize_with = "yaml::or_default")]
+    pub prices: BTreeMap<String, Price>,
+    #[serde(deserialize_with = "yaml::or_default")]
     pub budget: Budget,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Provider {
-    /// The built-in agent, on a chat API.
-    Chat(ChatProvider),
-    /// The operator's own program.
-    Executable { command: Vec<String> },
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct ChatProvider {
-    pub api: Api,
-    pub model: String,
-    pub base_url: Option<Url>,
-    /// Absent for a server of the operator's own that needs no key.
-    pub api_key_env: Option<String>,
-    pub price: Option<Price>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Api {
-    Anthropic,
-    OpenAiChat,
-}
-
-/// USD per million tokens.
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
-pub struct Price {
-    pub input: f64,
-    pub output: f64,
-    /// For input that the provider read from its cache. Without it, that costs the full price.
-    pub cached_input: Option<f64>,
+    #[serde(skip)]
+    file: String,
+    /// Filled in by [`Self::complete`].
+    #[serde(skip)]
+    providers: BTreeMap<String, Provider>,
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(default)]
 pub struct Budget {
+    #[serde(deserialize_with = "amount")]
     pub per_run_usd: f64,
+    #[serde(deserialize_with = "optional_amount")]
+    pub per_repository_daily_usd: Option<f64>,
+    #[serde(deserialize_with = "amount")]
     pub daily_cap_usd: f64,
     /// For all that a run spends after it is first resumed from a failure.
+    #[serde(deserialize_with = "amount")]
     pub recovery_usd: f64,
+    /// Model calls in one conversation.
+    pub max_turns: u32,
+    /// What a run may send to and get from models whose price is unknown.
+    pub unpriced_tokens: u64,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { per_run_usd: 5.0, daily_cap_usd: 50.0, recovery_usd: 5.0 }
+        Self {
+            per_run_usd: 5.0,
+            per_repository_daily_usd: None,
+            daily_cap_usd: 50.0,
+            recovery_usd: 5.0,
+            max_turns: 150,
+            unpriced_tokens: 5_000_000,
+        }
     }
 }
 
-impl Api {
-    pub fn key_variable(self) -> &'static str {
-        match self {
-            Self::Anthropic => "ANTHROPIC_API_KEY",
-            Self::OpenAiChat => "OPENAI_API_KEY",
-        }
-    }
-
-    /// The makers' own libraries honour these, and a key set beside one is meant for that server.
-    fn url_variable(self) -> &'static str {
-        match self {
-            Self::Anthropic => "ANTHROPIC_BASE_URL",
-            Self::OpenAiChat => "OPENAI_BASE_URL",
-        }
-    }
-
-    fn default_model(self) -> &'static str {
-        match self {
-            Self::Anthropic => "claude-sonnet-4-5",
-            Self::OpenAiChat => "gpt-5",
-        }
-    }
+fn chains<'de, D: serde::Deserializer<'de>>(
+    value: D,
+) -> Result<BTreeMap<String, Vec<String>>, D::Error> {
+    let written: BTreeMap<String, yaml::OneOrMany> = yaml::or_default(value)?;
+    Ok(written.into_iter().map(|(lane, chain)| (lane, chain.into())).collect())
 }
 
 impl Agents {
     pub fn parse(file: &str, text: &str, warnings: &mut Vec<Warning>) -> Result<Self> {
-        let written: AgentsFile = yaml::parse_or_default(file, text, warnings)?;
-        let mut agents = Self { budget: written.budget, ..Self::default() };
-        for (name, provider) in written.providers {
-            let place = format!("{file}: providers.{name}");
-            agents.providers.insert(name, provider.check(&place, warnings)?);
+        let agents: Self = yaml::parse_or_default(file, text, warnings)?;
+        for (name, provider) in &agents.written {
+            let idle = |key| format!("{file}: providers.{name}: `{key}` has no effect here");
+            warnings.extend(provider.idle_keys().map(idle));
         }
-        for (lane, chain) in written.lanes {
-            let chain = Vec::from(chain);
-            if let Some(unknown) = chain.iter().find(|name| !agents.providers.contains_key(*name)) {
+        for (lane, chain) in &agents.lanes {
+            if let Some(unknown) = chain.iter().find(|name| !agents.written.contains_key(*name)) {
                 return Err(bad_input!(
                     "{file}: lanes.{lane} names `{unknown}`; define it under `providers`"
                 ));
             }
-            agents.lanes.insert(lane, chain);
         }
-        Ok(agents)
+        Ok(Self { file: file.to_owned(), ..agents })
     }
 
-    /// Fills in the default lane: the only provider, or with none, the first API that has a key.
+    /// Fills in what the environment says, and the default lane if there is only one choice.
     pub fn complete(mut self, env: &Environment) -> Result<Self> {
-        if self.providers.is_empty() {
-            let keyed = [Api::Anthropic, Api::OpenAiChat]
-                .into_iter()
-                .find(|api| env.get(api.key_variable()).is_some());
-            self.providers.extend(keyed.map(|api| {
-                let model = api.default_model().to_owned();
-                let api_key_env = Some(api.key_variable().to_owned());
-                let chat = ChatProvider {
-                    api,
-                    model: model.clone(),
-                    base_url: None,
-                    api_key_env,
-                    price: None,
-                };
-                (model, Provider::Chat(chat))
-            }));
+        if self.written.is_empty() {
+            self.written.extend(WrittenProvider::by_key_alone(env));
         }
-        for provider in self.providers.values_mut() {
-            if let Provider::Chat(chat @ ChatProvider { base_url: None, .. }) = provider {
-                chat.base_url = env.url(chat.api.url_variable())?;
-            }
+        for (name, written) in &self.written {
+            let provider = written.complete(&self.written, env).map_err(|error| {
+                if crate::fault::is_bad_input(&error) {
+                    return error;
+                }
+                let words: Vec<_> = error.chain().map(ToString::to_string).collect();
+                bad_input!("{}: providers.{name} {}", self.file, words.join(" "))
+            });
+            self.providers.insert(name.clone(), provider?);
         }
-        if self.providers.len() == 1 {
-            self.lanes
-                .entry(DEFAULT_LANE.to_owned())
-                .or_insert_with(|| self.providers.keys().cloned().collect());
+        let is_lent = |name: &&String| self.written.values().any(|one| one.gateway() == Some(name));
+        let choices: Vec<_> = self.written.keys().filter(|name| !is_lent(name)).cloned().collect();
+        if choices.len() == 1 {
+            self.lanes.entry(DEFAULT_LANE.to_owned()).or_insert(choices);
         }
         Ok(self)
     }
@@ -148,79 +115,87 @@ impl Agents {
         let names = self.lanes.get(lane).or_else(|| self.lanes.get(DEFAULT_LANE));
         let names = names.filter(|names| !names.is_empty()).ok_or_else(|| {
             if self.providers.is_empty() {
-                bad_input!("no model is configured; set ANTHROPIC_API_KEY or OPENAI_API_KEY, or write agents.yaml")
+                bad_input!(
+                    "no model is configured; set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, \
+                     or write agents.yaml"
+                )
             } else {
-                bad_input!("agents.yaml has no provider for the lane `{lane}`; set lanes.{lane} or lanes.{DEFAULT_LANE}")
+                bad_input!(
+                    "agents.yaml has no provider for the lane `{lane}`; set lanes.{lane} or lanes.{DEFAULT_LANE}"
+                )
             }
         })?;
-        Ok(names.iter().map(|name| (name.as_str(), &self.providers[name])).collect())
+        let found = names.iter().filter_map(|name| self.providers.get_key_value(name));
+        Ok(found.map(|(name, provider)| (name.as_str(), provider)).collect())
     }
 
-    pub fn providers(&self) -> impl Iterator<Item = &Provider> {
-        self.providers.values()
+    pub fn providers(&self) -> impl Iterator<Item = (&str, &Provider)> {
+        self.providers.iter().map(|(name, provider)| (name.as_str(), provider))
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct AgentsFile {
-    #[serde(deserialize_with = "yaml::or_default")]
-    lanes: BTreeMap<String, yaml::OneOrMany>,
-    #[serde(deserialize_with = "yaml::or_default")]
-    providers: BTreeMap<String, WrittenProvider>,
-    #[serde(deserialize_with = "yaml::or_default")]
-    budget: Budget,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Key;
 
-/// One flat shape for every kind, because a tagged enum would hide the keys that have no effect.
-#[derive(Deserialize)]
-struct WrittenProvider {
-    kind: Kind,
-    model: Option<String>,
-    base_url: Option<Url>,
-    api_key_env: Option<String>,
-    price: Option<Price>,
-    command: Option<Vec<String>>,
-}
+    fn load(text: &str, env: &[(&str, &str)]) -> Result<Agents> {
+        Agents::parse("agents.yaml", text, &mut Vec::new())?
+            .complete(&env.iter().copied().collect())
+    }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Kind {
-    Anthropic,
-    OpenaiChat,
-    Executable,
-}
+    fn address(provider: &str, env: &[(&str, &str)]) -> (String, Key) {
+        let agents = load(&format!("providers: {{p: {{{provider}}}}}"), env).unwrap();
+        let endpoint = agents.chain("any").unwrap()[0].1.endpoint().unwrap();
+        (endpoint.url.to_string(), endpoint.key.clone())
+    }
 
-impl WrittenProvider {
-    fn check(self, place: &str, warnings: &mut Vec<Warning>) -> Result<Provider> {
-        let Self { kind, model, base_url, api_key_env, price, command } = self;
-        let mut warn_of = |keys: &[(&str, bool)]| {
-            let written = keys.iter().filter(|(_, is_written)| *is_written);
-            warnings.extend(
-                written.map(|(key, _)| format!("{place}: `{key}` has no effect on this kind")),
-            );
-        };
-        let api = match kind {
-            Kind::Anthropic => Api::Anthropic,
-            Kind::OpenaiChat => Api::OpenAiChat,
-            Kind::Executable => {
-                warn_of(&[
-                    ("model", model.is_some()),
-                    ("base_url", base_url.is_some()),
-                    ("api_key_env", api_key_env.is_some()),
-                    ("price", price.is_some()),
-                ]);
-                let command = command.filter(|command| !command.is_empty());
-                let missing =
-                    || bad_input!("{place} needs a `command`, such as [my-agent, --headless]");
-                return Ok(Provider::Executable { command: command.ok_or_else(missing)? });
-            }
-        };
-        warn_of(&[("command", command.is_some())]);
-        let model = model.ok_or_else(|| bad_input!("{place} needs a `model`"))?;
-        // Many unrelated servers speak OpenAI's API, and none of them should get OpenAI's key.
-        let is_makers = api == Api::Anthropic || base_url.is_none();
-        let api_key_env = api_key_env.or_else(|| is_makers.then(|| api.key_variable().to_owned()));
-        Ok(Provider::Chat(ChatProvider { api, model, base_url, api_key_env, price }))
+    #[test]
+    fn each_kind_has_its_makers_address() {
+        let env = [("AWS_REGION", "eu-west-1"), ("GOOGLE_CLOUD_PROJECT", "p")];
+        let addresses = [
+            "kind: claude-code",
+            "kind: codex",
+            "kind: gemini, model: m",
+            "kind: bedrock, model: m",
+            "kind: vertex, model: claude-x, region: us-east5",
+            "kind: vertex, model: gemini-x",
+        ];
+        insta::assert_snapshot!(addresses.map(|provider| address(provider, &env).0).join("\n"), @"
+        https://api.anthropic.com/v1
+        https://api.openai.com/v1
+        https://generativelanguage.googleapis.com/v1beta
+        https://bedrock-runtime.eu-west-1.amazonaws.com/anthropic/v1
+        https://us-east5-aiplatform.googleapis.com/v1/projects/p/locations/us-east5/publishers/anthropic
+        https://aiplatform.googleapis.com/v1/projects/p/locations/global/publishers/google
+        ");
+    }
+
+    #[test]
+    fn another_server_does_not_get_openais_key() {
+        let local = "kind: openai-chat, model: m, base_url: 'http://localhost:11434/v1'";
+        assert_eq!(address(local, &[("OPENAI_API_KEY", "k")]).1, Key::None);
+    }
+
+    #[test]
+    fn a_mistake_is_refused_with_its_place() {
+        let refusals = [
+            "providers: {p: {kind: gemini}}",
+            "providers: {p: {kind: bedrock, model: m}}",
+            "providers: {p: {kind: anthropic, model: m, api_key_env: sk-ant-made-up}}",
+            "providers: {p: {kind: executable, command: [a], gateway: p}}",
+            "providers: {p: {kind: codex, gateway: q}, q: {kind: gemini, model: m}}",
+            "budget: {per_run_usd: -1}",
+        ];
+        let first_line =
+            |text| load(text, &[]).unwrap_err().to_string().lines().next().unwrap().to_owned();
+        insta::assert_snapshot!(refusals.map(first_line).join("\n"), @"
+        agents.yaml: providers.p needs a `model`
+        agents.yaml: providers.p needs a `region`, or AWS_REGION
+        agents.yaml: providers.p needs a variable's name as `api_key_env`
+        agents.yaml: providers.p has `gateway: p`, which must name a provider that is an API
+        agents.yaml: providers.p needs a `gateway` that speaks the API `openai-responses`
+        agents.yaml: line 1 column 23: expected an amount of 0 or more
+        ");
     }
 }

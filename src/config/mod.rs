@@ -3,15 +3,18 @@
 mod agents;
 mod environment;
 mod home;
+mod provider;
 mod repository;
 mod safety;
 mod service;
 mod span;
+mod written_provider;
 pub(crate) mod yaml;
 
-pub use agents::{Agents, Api, Budget, ChatProvider, Price, Provider};
+pub use agents::{Agents, Budget};
 pub use environment::Environment;
 pub use home::Home;
+pub use provider::{Api, Cloud, Endpoint, Key, Model, Price, Provider};
 pub use repository::{Certify, Commands, MergeMethod, Project, RepoSettings, Service};
 pub use safety::{ForwardedPort, HumanGate, Isolation, Limits, Safety};
 pub use service::{AppSettings, GitHubUrls};

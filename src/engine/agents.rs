@@ -212,18 +212,24 @@ impl Context<'_> {
         let assignment = Assignment {
             node: &self.node.name,
             node_type,
+            keeps_edits: node_type == NodeType::Implementer,
             lane: &prompt.lane,
             round: self.round,
             prompt: &text,
+            kickoff: &kickoff.text,
+            base: (&site.repo, run.request.base),
             sandbox: &engine.sandbox,
             view: &bench.view,
             meter: Meter {
                 store: lease.store(),
                 run: &run.id,
+                repository: &site.cache.to_string_lossy(),
                 budget: Budget { per_run_usd, ..budget },
             },
             transcript: dir.path().join(file("transcript.jsonl")),
+            journal: dir.path().join(file("journal")),
             on_activity: &*on_activity,
+            on_dispatch: &drop,
         };
         let (answer, value) = engine
             .lanes
@@ -234,6 +240,7 @@ impl Context<'_> {
             )
             .await?;
         artifacts.push(dir.write(&file("output.md"), answer)?);
+        crate::workspace::remove_all(&assignment.journal)?;
         Ok(value)
     }
 

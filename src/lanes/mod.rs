@@ -1,25 +1,30 @@
 //! Asking models and agent programs to do a node's work.
+//!
+//! Every agent, the built-in one too, reaches its model through the [`gateway`], so keys, retries,
+//! metering and the budget are each dealt with in one place.
 
 mod agent;
-mod chat;
-mod executable;
+mod assignment;
+mod briefing;
+mod credentials;
+mod gateway;
+mod images;
 mod meter;
-mod tools;
-
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+mod prices;
+mod programs;
 
 use anyhow::Result;
-use secrecy::SecretString;
 
 use self::agent::Agent;
-use self::chat::Chat;
-use self::executable::Executable;
+pub use self::assignment::Assignment;
+use self::assignment::Attempt;
+use self::briefing::Briefing;
+use self::gateway::{Gateway, Pass};
 pub use self::meter::Meter;
+use self::programs::{ClaudeCode, Codex, Executable, Program};
 use crate::config::{Agents, Budget, Environment, Provider, Warning};
 use crate::fault::bad_input;
-use crate::recipe::NodeType;
-use crate::sandbox::{Sandbox, View};
+use crate::secrets;
 
 /// How often an answer in the wrong form is sent back.
 const MAX_REPAIRS: usize = 2;
@@ -28,23 +33,8 @@ const MAX_REPAIRS: usize = 2;
 #[derive(Default)]
 pub struct Lanes {
     agents: Agents,
-    /// By the name of their variable. They never leave this process but in a request's header.
-    keys: BTreeMap<String, SecretString>,
-}
-
-/// One node's work, and the place in which to do it.
-pub struct Assignment<'a> {
-    pub node: &'a str,
-    pub node_type: NodeType,
-    pub lane: &'a str,
-    pub round: u32,
-    pub prompt: &'a str,
-    pub sandbox: &'a Sandbox,
-    pub view: &'a View,
-    pub meter: Meter<'a>,
-    /// Gets every message and tool result, as they come.
-    pub transcript: PathBuf,
-    pub on_activity: &'a (dyn Fn(String) + Send + Sync),
+    env: Environment,
+    gateway: Gateway,
 }
 
 /// Why a lane gave no usable answer. None of these says anything about the patch.
@@ -61,23 +51,26 @@ pub enum NoAnswer {
 /// A conversation with one provider.
 enum Speaker<'a> {
     Agent(Box<Agent<'a>>),
-    Executable(Executable<'a>),
+    Program(Box<Program<'a>>),
+}
+
+impl NoAnswer {
+    fn failed(cause: impl std::fmt::Display) -> anyhow::Error {
+        Self::ProviderFailed(secrets::scrub(&cause.to_string()).into_owned()).into()
+    }
 }
 
 impl Lanes {
     pub fn new(agents: Agents, env: &Environment) -> Self {
-        let variables = agents.providers().filter_map(|provider| match provider {
-            Provider::Chat(chat) => chat.api_key_env.clone(),
-            Provider::Executable { .. } => None,
-        });
-        let keys = variables
-            .filter_map(|name| Some((name.clone(), env.get(&name)?.trim().into())))
-            .collect();
-        Self { agents, keys }
+        Self { gateway: Gateway::new(&agents, env), agents, env: env.clone() }
     }
 
     pub fn budget(&self) -> Budget {
         self.agents.budget
+    }
+
+    pub fn agents(&self) -> &Agents {
+        &self.agents
     }
 
     /// Checks, at no cost, that every provider of these lanes can be called.
@@ -85,22 +78,22 @@ impl Lanes {
         let mut warnings = Vec::new();
         for lane in lanes {
             for (name, provider) in self.agents.chain(lane)? {
-                let Provider::Chat(chat) = provider else { continue };
-                if let Some(variable) =
-                    chat.api_key_env.as_ref().filter(|name| !self.keys.contains_key(*name))
-                {
-                    return Err(bad_input!("the provider `{name}` needs a key; set {variable}"));
-                }
-                let unpriced = format!(
-                    "the price of {} is unknown, so no budget binds it; set providers.{name}.price",
-                    chat.model
-                );
-                if meter::price_of(chat).is_none() && !warnings.contains(&unpriced) {
-                    warnings.push(unpriced);
-                }
+                let warning = self.check_provider(name, provider)?;
+                warnings.extend(warning.filter(|warning| !warnings.contains(warning)));
             }
         }
         Ok(warnings)
+    }
+
+    pub fn check_provider(&self, name: &str, provider: &Provider) -> Result<Option<Warning>> {
+        if let Some((program, package)) = programs::from_npm(provider)
+            && self.env.find_program(program).is_none()
+        {
+            return Err(bad_input!(
+                "the provider `{name}` needs `{program}`, which is not on PATH; run `npm install -g {package}`"
+            ));
+        }
+        provider.endpoint().map_or(Ok(None), |endpoint| self.gateway.check(name, endpoint))
     }
 
     /// Has the lane do `assignment`, and returns what `read` makes of the answer. Falls back along
@@ -116,21 +109,10 @@ impl Lanes {
         let mut failures = Vec::new();
         for (name, provider) in self.agents.chain(assignment.lane)? {
             reset()?;
-            let speaker = match provider {
-                Provider::Executable { command } => {
-                    Speaker::Executable(Executable::new(command, assignment))
-                }
-                Provider::Chat(chat) => {
-                    let key =
-                        chat.api_key_env.as_ref().and_then(|variable| self.keys.get(variable));
-                    Speaker::Agent(Box::new(Agent::new(Chat::new(name, chat, key)?, assignment)))
-                }
-            };
-            match speaker
-                .answer(assignment.prompt, &mut read)
-                .await
-                .map_err(anyhow::Error::downcast)
-            {
+            let attempt = Attempt::new(assignment, name, provider);
+            let answer = self.dispatch(&attempt, provider, &mut read).await;
+            attempt.report(answer.as_ref().err());
+            match answer.map_err(anyhow::Error::downcast) {
                 Ok(answer) => return Ok(answer),
                 Err(Ok(stop @ NoAnswer::OverBudget(_))) => return Err(stop.into()),
                 Err(Ok(failure)) => failures.push(format!("`{name}` failed: {failure}")),
@@ -138,6 +120,48 @@ impl Lanes {
             }
         }
         Err(NoAnswer::ProviderFailed(failures.join("; then ")).into())
+    }
+
+    async fn dispatch<T>(
+        &self,
+        attempt: &Attempt<'_>,
+        provider: &Provider,
+        read: &mut impl FnMut(&str) -> Result<T, String>,
+    ) -> Result<T> {
+        let prompt = &attempt.prompt;
+        let Some(endpoint) = provider.endpoint() else {
+            return self.speaker(attempt, provider, None).await?.answer(prompt, read).await;
+        };
+        let (pass, calls) = self.gateway.admit(endpoint).await?;
+        let conversation = async {
+            self.speaker(attempt, provider, Some(&pass)).await?.answer(prompt, read).await
+        };
+        Box::pin(self.gateway.serve(attempt, &pass, calls, conversation)).await
+    }
+
+    async fn speaker<'a>(
+        &self,
+        attempt: &'a Attempt<'a>,
+        provider: &'a Provider,
+        pass: Option<&'a Pass<'a>>,
+    ) -> Result<Speaker<'a>> {
+        let briefing = || Briefing::gather(attempt, self.gateway.egress(), &self.env);
+        let program = match (provider, pass) {
+            (Provider::Executable { command, .. }, _) => {
+                Program::new(Executable::new(attempt, command, pass), attempt)
+            }
+            (Provider::ClaudeCode { command, .. }, Some(pass)) => {
+                Program::new(ClaudeCode::new(attempt, command, pass, briefing().await?)?, attempt)
+            }
+            (Provider::Codex { command, .. }, Some(pass)) => {
+                Program::new(Codex::new(attempt, command, pass, briefing().await?)?, attempt)
+            }
+            (Provider::BuiltIn(_), Some(pass)) => {
+                return Ok(Speaker::Agent(Agent::new(attempt, pass, briefing().await?)?.into()));
+            }
+            (_, None) => unreachable!("only an executable has no endpoint"),
+        };
+        Ok(Speaker::Program(program.into()))
     }
 }
 
@@ -152,11 +176,14 @@ impl Speaker<'_> {
         loop {
             let answer = match &mut self {
                 Self::Agent(agent) => agent.reply_to(message).await?,
-                Self::Executable(program) => program.reply_to(&message).await?,
+                Self::Program(program) => program.reply_to(&message).await?,
             };
-            message = match read(&answer) {
+            message = match read(&secrets::scrub(&answer)) {
                 Ok(value) => return Ok(value),
                 Err(fault) if repairs == MAX_REPAIRS => {
+                    if let Self::Agent(agent) = &self {
+                        agent.forget()?;
+                    }
                     return Err(NoAnswer::Malformed(fault).into());
                 }
                 Err(fault) => {
@@ -165,13 +192,5 @@ impl Speaker<'_> {
             };
             repairs += 1;
         }
-    }
-}
-
-impl Assignment<'_> {
-    fn transcribe(&self, entry: &impl serde::Serialize) -> Result<()> {
-        use std::io::Write;
-        let mut file = std::fs::File::options().create(true).append(true).open(&self.transcript)?;
-        Ok(writeln!(file, "{}", serde_json::to_string(entry)?)?)
     }
 }

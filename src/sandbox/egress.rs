@@ -27,7 +27,7 @@ pub(super) const CA_VARIABLES: &[&str] = &[
     "GIT_SSL_CAINFO",
     "CARGO_HTTP_CAINFO",
 ];
-const LOOPBACK: &str = "localhost,127.0.0.0/8,::1";
+const LOOPBACK: &str = "localhost,127.0.0.1,::1";
 const CONNECT_TIME_LIMIT: Duration = Duration::from_secs(20);
 
 /// Cheap to clone.
@@ -56,10 +56,22 @@ impl Egress {
         Self(Arc::new(Settings {
             http_proxy: proxy("http_proxy"),
             https_proxy: proxy("https_proxy"),
-            direct_hosts: format!("{LOOPBACK},{}", either_case("no_proxy").unwrap_or_default()),
+            direct_hosts: either_case("no_proxy")
+                .into_iter()
+                .chain([LOOPBACK])
+                .collect::<Vec<_>>()
+                .join(","),
             ca_files,
             client: OnceLock::new(),
         }))
+    }
+
+    pub fn has_proxy(&self) -> bool {
+        self.0.http_proxy.is_some() || self.0.https_proxy.is_some()
+    }
+
+    pub(super) fn direct_hosts(&self) -> &str {
+        &self.0.direct_hosts
     }
 
     /// It follows no redirect, which would take a key to another host, and decodes no body.

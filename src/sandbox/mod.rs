@@ -24,6 +24,7 @@ use anyhow::{Context, Result};
 use self::bubblewrap::Bubblewrap;
 pub use self::command::{Command, Exit, Finished, Limit, Network, Stream};
 use self::doors::Doors;
+pub use self::doors::private_dir;
 pub use self::egress::Egress;
 pub use self::excerpt::Excerpt;
 pub use self::view::{Access, Mount, View};
@@ -152,12 +153,19 @@ impl Sandbox {
 }
 
 /// With no sandbox there is no proxy of ours, so a command finds its way as the operator's would.
-fn network_variables(env: &Environment) -> impl Iterator<Item = (String, String)> {
+fn network_variables(env: &Environment) -> BTreeMap<String, String> {
     let is_about_network = |name: &str| {
         name.to_ascii_lowercase().ends_with("_proxy")
             || egress::CA_VARIABLES.contains(&name)
             || hosts::MIRROR_VARIABLES.contains(&name)
     };
     let variables = env.variables().filter(move |(name, _)| is_about_network(name));
-    variables.map(|(name, value)| (name.to_owned(), value.to_owned()))
+    let mut variables: BTreeMap<_, _> =
+        variables.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+    // The model gateway is on loopback.
+    let egress = Egress::new(env);
+    for name in ["no_proxy", "NO_PROXY"].into_iter().filter(|_| egress.has_proxy()) {
+        variables.insert(name.to_owned(), egress.direct_hosts().to_owned());
+    }
+    variables
 }

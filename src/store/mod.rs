@@ -22,7 +22,7 @@ use sqlx::any::{AnyPoolOptions, AnyRow};
 use sqlx::migrate::MigrateError;
 use sqlx::{AnyPool, Row};
 
-pub use self::costs::ModelCall;
+pub use self::costs::{Dispatch, ModelCall};
 pub use self::decisions::{Choice, Decision};
 use self::holder::Holder;
 pub use self::issues::{IssueRun, PostedVerdict};

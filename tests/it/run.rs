@@ -258,9 +258,9 @@ async fn bad_input_is_named_before_anything_runs() {
     error: there is no recipe `poetry`; choose from: code-fix
     error: .. is not in a git repository; name one with --repo
     error: there is no run [run] in this run home
-    error: no model is configured; set ANTHROPIC_API_KEY or OPENAI_API_KEY, or write agents.yaml
+    error: no model is configured; set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, or write agents.yaml
     warning: ignoring [tmp]/project/.mini-ork/config/agents.yaml, since the repository tracks it; name its directory with --config to use it
-    error: no model is configured; set ANTHROPIC_API_KEY or OPENAI_API_KEY, or write agents.yaml
+    error: no model is configured; set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, or write agents.yaml
     error: ../.config/mini-ork/agents.yaml: lanes.default names `nobody`; define it under `providers`
     error: ../.config/mini-ork/agents.yaml: providers.a needs a `model`
     warning: ../.config/mini-ork/agents.yaml: `budgit` has no effect

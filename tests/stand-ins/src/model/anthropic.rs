@@ -3,28 +3,26 @@
 use std::num::NonZeroU64;
 
 use anyhow::{Result, bail, ensure};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::request::{Api, Message, Request, Speaker, ToolResult};
+use super::request::{Api, Message, Raw, Request, Speaker, ToolResult};
 use super::rules;
 use super::serve::{Completion, Dialect, Said};
-use crate::loopback::header;
 
 pub(super) struct Anthropic;
 
 #[derive(Deserialize)]
 struct Body {
-    model: String,
+    /// Vertex has it in the path.
+    model: Option<String>,
     #[serde(rename = "max_tokens")]
     _max_tokens: NonZeroU64,
     system: Option<Content>,
     messages: Vec<Turn>,
     #[serde(default)]
     tools: Vec<Tool>,
-    #[serde(default)]
-    stream: bool,
 }
 
 #[derive(Deserialize)]
@@ -46,6 +44,7 @@ enum Block {
     Text {
         text: String,
     },
+    Image {},
     ToolUse {
         id: String,
         #[serde(rename = "name")]
@@ -88,6 +87,7 @@ impl Content {
                     ensure!(!text.trim().is_empty(), "text content blocks must be non-empty");
                     texts.push(text);
                 }
+                (Block::Image {}, Speaker::User) => message.images += 1,
                 (Block::ToolUse { id, .. }, Speaker::Assistant) => message.tool_call_ids.push(id),
                 (Block::ToolResult { tool_use_id, content }, Speaker::User) => {
                     ensure!(texts.is_empty(), "tool_result blocks must come before any text");
@@ -102,31 +102,30 @@ impl Content {
 }
 
 impl Dialect for Anthropic {
-    const PATH: &str = "/v1/messages";
+    const KEY_HEADER: &str = "x-api-key";
 
-    fn key(headers: &HeaderMap) -> Option<&str> {
-        header(headers, "x-api-key")
-    }
-
-    fn parse(headers: &HeaderMap, body: &[u8]) -> Result<Request> {
-        ensure!(headers.contains_key("anthropic-version"), "anthropic-version: header is required");
-        let body: Body = serde_json::from_slice(body)?;
-        ensure!(!body.stream, "the stand-in does not stream");
+    fn parse(raw: Raw) -> Result<Request> {
+        let has_version = raw.headers.contains_key("anthropic-version")
+            || raw.body["anthropic_version"].is_string();
+        ensure!(has_version, "anthropic-version: header is required");
+        let body = Body::deserialize(&raw.body)?;
         for tool in &body.tools {
             rules::check_tool_schema(&tool.name, &tool.input_schema)?;
         }
         let messages = body.messages.into_iter().map(|turn| turn.content.into_message(turn.role));
         Ok(Request {
             api: Api::Anthropic,
-            model: body.model,
+            model: body.model.or_else(|| raw.model_in_path()).unwrap_or_default(),
             system: body.system.map(Content::into_text).transpose()?.unwrap_or_default(),
             messages: messages.collect::<Result<_>>()?,
             tool_names: body.tools.into_iter().map(|tool| tool.name).collect(),
+            raw,
         })
     }
 
     fn completion(completion: &Completion) -> Value {
-        let Completion { serial, model, said, input_tokens, is_cut_off } = completion;
+        let Completion { serial, model, said, input_tokens, cached_tokens, is_cut_off } =
+            completion;
         let (block, stop_reason) = match said {
             Said::Text(text) => (json!({ "type": "text", "text": text }), "end_turn"),
             Said::ToolCall { name, arguments } => {
@@ -145,8 +144,32 @@ impl Dialect for Anthropic {
             "content": [block],
             "stop_reason": if *is_cut_off { "max_tokens" } else { stop_reason },
             "stop_sequence": null,
-            "usage": { "input_tokens": input_tokens, "output_tokens": completion.output_tokens() },
+            "usage": {
+                "input_tokens": input_tokens - cached_tokens,
+                "cache_read_input_tokens": cached_tokens,
+                "output_tokens": completion.output_tokens(),
+            },
         })
+    }
+
+    fn events(mut message: Value) -> Vec<Value> {
+        let mut block = std::mem::replace(&mut message["content"], json!([]))[0].take();
+        let delta = if block["type"] == "text" {
+            json!({ "type": "text_delta", "text": std::mem::replace(&mut block["text"], json!("")) })
+        } else {
+            let input = std::mem::replace(&mut block["input"], json!({}));
+            json!({ "type": "input_json_delta", "partial_json": input.to_string() })
+        };
+        let stop = json!({ "stop_reason": message["stop_reason"].take(), "stop_sequence": null });
+        let output_tokens = std::mem::replace(&mut message["usage"]["output_tokens"], json!(1));
+        vec![
+            json!({ "type": "message_start", "message": message }),
+            json!({ "type": "content_block_start", "index": 0, "content_block": block }),
+            json!({ "type": "content_block_delta", "index": 0, "delta": delta }),
+            json!({ "type": "content_block_stop", "index": 0 }),
+            json!({ "type": "message_delta", "delta": stop, "usage": { "output_tokens": output_tokens } }),
+            json!({ "type": "message_stop" }),
+        ]
     }
 
     fn error(status: StatusCode, message: &str) -> Value {

@@ -1,10 +1,13 @@
-//! A scripted model behind the Anthropic Messages and OpenAI chat APIs, without streaming.
+//! A scripted model behind the APIs of Anthropic, OpenAI and Google, also as the clouds offer them.
 
 mod anthropic;
+mod gemini;
 mod openai;
 mod reply;
 mod request;
+mod responses;
 mod rules;
+mod schema;
 mod serve;
 
 use std::collections::VecDeque;
@@ -12,7 +15,7 @@ use std::collections::VecDeque;
 use anyhow::Context;
 
 pub use self::reply::Reply;
-pub use self::request::{Api, Message, Request, Speaker, ToolResult};
+pub use self::request::{Api, Message, Raw, Request, Speaker, ToolResult};
 use crate::loopback::{Background, Port};
 use crate::shared::Shared;
 
@@ -43,6 +46,11 @@ impl ModelServer {
         Self { url: port.url(), _server: port.serve(serve::routes(state.clone())), state }
     }
 
+    /// With no path.
+    pub fn origin(&self) -> String {
+        self.url.clone()
+    }
+
     /// Ends in `/v1`.
     pub fn base_url(&self) -> String {
         format!("{}/v1", self.url)
@@ -52,8 +60,8 @@ impl ModelServer {
         API_KEY.to_owned()
     }
 
-    /// Queues replies for the requests that have `marker` in their system prompt or first user
-    /// message. Where several markers occur, the one scripted first serves the request, even once
+    /// Queues replies for the requests that have `marker` in what is said before the model first
+    /// speaks. Where several markers occur, the one scripted first serves the request, even once
     /// its replies are spent. Scripting a marker again adds to its queue.
     pub fn script(&self, marker: &str, replies: impl IntoIterator<Item = Reply>) {
         let scripts = &mut self.state.lock().scripts;
@@ -87,7 +95,8 @@ impl ModelServer {
 impl State {
     fn next_reply(&mut self, request: Request) -> anyhow::Result<Reply> {
         let script = self.scripts.iter_mut().find(|script| request.has_marker(&script.marker));
-        let opening: String = request.opening().join(" ").trim().chars().take(200).collect();
+        let opening: String =
+            request.opening().collect::<Vec<_>>().join(" ").trim().chars().take(200).collect();
         self.requests.push(request);
         let script = script.with_context(|| format!("no script's marker occurs in {opening:?}"))?;
         script.replies.pop_front().with_context(|| format!("no reply left for {:?}", script.marker))

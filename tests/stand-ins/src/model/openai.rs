@@ -1,15 +1,14 @@
 //! OpenAI's chat completions API.
 
 use anyhow::{Result, ensure};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::StatusCode;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::request::{Api, Message, Request, Speaker, ToolResult};
+use super::request::{Api, Message, Raw, Request, Speaker, ToolResult};
 use super::rules;
 use super::serve::{Completion, Dialect, Said};
-use crate::loopback::credentials;
 
 pub(super) struct OpenAiChat;
 
@@ -18,8 +17,6 @@ struct Body {
     model: String,
     messages: Vec<Turn>,
     tools: Option<Vec<Tool>>,
-    #[serde(default)]
-    stream: bool,
 }
 
 #[derive(Deserialize)]
@@ -43,7 +40,7 @@ enum Turn {
 }
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "content must be a string or a list of text parts")]
+#[serde(untagged, expecting = "content must be a string or a list of parts")]
 enum Content {
     Text(String),
     Parts(Vec<Part>),
@@ -53,6 +50,7 @@ enum Content {
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Part {
     Text { text: String },
+    ImageUrl {},
 }
 
 #[derive(Deserialize)]
@@ -74,11 +72,17 @@ struct ToolCall {
 }
 
 impl Content {
+    fn images(&self) -> usize {
+        let Self::Parts(parts) = self else { return 0 };
+        parts.iter().filter(|part| matches!(part, Part::ImageUrl {})).count()
+    }
+
     fn into_text(self) -> String {
         match self {
             Self::Text(text) => text,
             Self::Parts(parts) => {
-                parts.into_iter().map(|Part::Text { text }| text).collect::<Vec<_>>().join("\n")
+                let text = |part| if let Part::Text { text } = part { Some(text) } else { None };
+                parts.into_iter().filter_map(text).collect::<Vec<_>>().join("\n")
             }
         }
     }
@@ -98,15 +102,8 @@ fn assistant_message(content: Option<Content>, calls: Option<Vec<ToolCall>>) -> 
 }
 
 impl Dialect for OpenAiChat {
-    const PATH: &str = "/v1/chat/completions";
-
-    fn key(headers: &HeaderMap) -> Option<&str> {
-        credentials(headers, "bearer")
-    }
-
-    fn parse(_: &HeaderMap, body: &[u8]) -> Result<Request> {
-        let Body { model, messages: turns, tools, stream } = serde_json::from_slice(body)?;
-        ensure!(!stream, "the stand-in does not stream");
+    fn parse(raw: Raw) -> Result<Request> {
+        let Body { model, messages: turns, tools } = Body::deserialize(&raw.body)?;
         ensure!(tools.as_ref().is_none_or(|tools| !tools.is_empty()), "tools: empty array");
 
         let mut tool_names = Vec::new();
@@ -122,7 +119,11 @@ impl Dialect for OpenAiChat {
             match turn {
                 Turn::System { content } => system.push(content.into_text()),
                 Turn::User { content } => {
-                    messages.push(Message::new(Speaker::User, content.into_text()));
+                    let images = content.images();
+                    messages.push(Message {
+                        images,
+                        ..Message::new(Speaker::User, content.into_text())
+                    });
                 }
                 Turn::Assistant { content, tool_calls } => {
                     messages.push(assistant_message(content, tool_calls)?);
@@ -136,11 +137,19 @@ impl Dialect for OpenAiChat {
                 }),
             }
         }
-        Ok(Request { api: Api::OpenAiChat, model, system: system.join("\n"), messages, tool_names })
+        Ok(Request {
+            api: Api::OpenAiChat,
+            model,
+            system: system.join("\n"),
+            messages,
+            tool_names,
+            raw,
+        })
     }
 
     fn completion(completion: &Completion) -> Value {
-        let Completion { serial, model, said, input_tokens, is_cut_off } = completion;
+        let Completion { serial, model, said, input_tokens, cached_tokens, is_cut_off } =
+            completion;
         let (message, finish_reason) = match said {
             Said::Text(text) => (json!({ "role": "assistant", "content": text }), "stop"),
             Said::ToolCall { name, arguments } => {
@@ -164,10 +173,23 @@ impl Dialect for OpenAiChat {
             "choices": [{ "index": 0, "message": message, "finish_reason": if *is_cut_off { "length" } else { finish_reason } }],
             "usage": {
                 "prompt_tokens": input_tokens,
+                "prompt_tokens_details": { "cached_tokens": cached_tokens },
                 "completion_tokens": output_tokens,
                 "total_tokens": input_tokens + output_tokens,
             },
         })
+    }
+
+    fn events(mut whole: Value) -> Vec<Value> {
+        let (mut choice, usage) = (whole["choices"][0].take(), whole["usage"].take());
+        let chunk = |choices, usage| json!({ "object": "chat.completion.chunk", "choices": choices, "usage": usage });
+        vec![
+            chunk(json!([{ "index": 0, "delta": choice["message"].take() }]), Value::Null),
+            chunk(
+                json!([{ "index": 0, "delta": {}, "finish_reason": choice["finish_reason"] }]),
+                usage,
+            ),
+        ]
     }
 
     fn error(status: StatusCode, message: &str) -> Value {

@@ -19,6 +19,13 @@ pub enum Reply {
         #[serde(skip_serializing_if = "Option::is_none")]
         retry_after_seconds: Option<u64>,
     },
+    /// An error of this type, which says more than its status.
+    ErrorOfType {
+        status: u16,
+        kind: String,
+    },
+    /// This reply, with the connection closed before its last part.
+    BrokenOff(Box<Reply>),
     /// This reply, marked as having reached the limit on output.
     CutOff(Box<Reply>),
     Malformed,

@@ -1,4 +1,4 @@
-//! Rules that both APIs enforce.
+//! Rules that all the APIs enforce.
 
 use std::collections::HashSet;
 

@@ -178,6 +178,7 @@ async fn run(
         },
         issue: run.request.kickoff.clone(),
         extra_tests,
+        blind_tests: Vec::new(),
     };
     let log = dir.path().join(RunDir::log_name(&context.node.name));
     let judge = benches.judge(subject.base)?;

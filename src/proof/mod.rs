@@ -65,6 +65,26 @@ pub struct Change {
     pub issue: Option<String>,
     /// New test files, laid over the head as evidence without being part of it.
     pub extra_tests: Vec<(String, Vec<u8>)>,
+    /// Evidence for the claim `fix`. Other claims leave them out.
+    pub blind_tests: Vec<BlindTest>,
+}
+
+/// A file of tests that a model wrote from the kickoff alone. It is never part of the change.
+#[derive(Debug, Clone)]
+pub struct BlindTest {
+    /// Where the test command would find it. The base must have no file there.
+    pub path: String,
+    pub content: Vec<u8>,
+    pub kind: BlindKind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+pub enum BlindKind {
+    #[strum(serialize = "the reproduction")]
+    Reproduction,
+    /// When it fails, the result tells neither its name nor its output.
+    #[strum(serialize = "a hidden variation of the reproduction")]
+    Variation,
 }
 
 /// Whether a writer has agreed to the change's rewriting and deleting of tests.
@@ -192,7 +212,7 @@ impl Judge {
     fn lab(&mut self, projects: Vec<Project>, log: &Path) -> Result<&mut Lab> {
         let lab = match self.lab.take() {
             Some(lab) => lab,
-            None => Lab::new(self.brief.clone(), &self.projects, log)?,
+            None => Lab::new(&self.brief, &self.projects, log)?,
         };
         let lab = self.lab.insert(lab);
         lab.focus(projects, log);

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::cache::Record;
+use super::cache::{Cache, Record};
 use super::run::Run;
+use super::stage::Stage;
 use super::{Lab, builds};
 use crate::fault::NO_SPACE;
 use crate::proof::project::Project;
@@ -24,38 +25,42 @@ const HANG_FACTOR: u32 = 10;
 impl Lab {
     /// The base's results, for the projects in focus. They may be red.
     pub async fn baseline(&mut self) -> Step<Arc<Results>> {
-        self.install_if_required().await?;
+        self.main.install_if_required().await?;
+        let (base, focus) = (self.main.base, self.main.focus.clone());
         let mut all = Results::default();
-        for project in self.tested_projects() {
+        for project in focus.tested_projects() {
             if !self.baselines.contains_key(&project.dir) {
-                let results = self.measure_base(&project).await?;
+                let stage = self.stage_for(base).await?;
+                let results = stage.measure_base(project).await?;
+                self.needs_setup |= stage.installation.is_some();
+                self.suite_time += results.duration();
                 self.baselines.insert(project.dir.clone(), results);
             }
             all.absorb(&project.dir, self.baselines[&project.dir].clone());
         }
-        Ok(self.remember(self.base, Selection::All, all))
+        Ok(self.remember(base, Selection::All, all))
     }
 
     /// The suite on a change, with the dependencies that the change asks for.
     pub async fn suite(&mut self, head: TreeId) -> Step<Arc<Results>> {
-        self.follow_manifests(head).await?;
+        self.stage_for(head).await?.follow_manifests(head).await?;
         if let Some(known) = self.recall(head, &Selection::All) {
             return Ok(known);
         }
-        let has_new_dependencies = self.dependencies_differ(self.base, head)?;
+        let has_new_dependencies = self.main.dependencies_differ(self.main.base, head)?;
         // New dependencies may take any time to compile.
         let limit = (!has_new_dependencies).then(|| HANG_FLOOR.max(self.suite_time * HANG_FACTOR));
-        let mut all = Results::default();
-        for project in self.tested_projects() {
-            let mut run = self.run_tests(&project, head, &Selection::All, limit).await?;
+        let (mut all, focus) = (Results::default(), self.main.focus.clone());
+        for project in focus.tested_projects() {
+            let mut run = self.main.run_tests(project, head, &Selection::All, limit).await?;
             if has_new_dependencies && run.lacks_dependencies() {
-                run = self.retry_with_new_dependencies(&project, head, run).await?;
+                run = self.retry_with_new_dependencies(project, head, run).await?;
             }
             if run.results.details().any(|detail| detail.contains(NO_SPACE)) {
                 return Err(full_disk().into());
             }
             self.suite_time = self.suite_time.max(run.finished.duration);
-            all.absorb(&project.dir, self.measured(run, head)?);
+            all.absorb(&project.dir, self.main.measured(run, head)?);
         }
         Ok(self.remember(head, Selection::All, all))
     }
@@ -66,15 +71,15 @@ impl Lab {
         head: TreeId,
         run: Run,
     ) -> Step<Run> {
-        if self.can_install() {
-            self.install(head).await?;
-            return self.run_tests(project, head, &Selection::All, None).await;
+        if self.main.can_install() {
+            self.main.install(head).await?;
+            return self.main.run_tests(project, head, &Selection::All, None).await;
         }
         let was_lacking = self
             .baselines
             .get(&project.dir)
             .is_some_and(|base| !base.with(Status::Failed).is_empty());
-        if self.installation.is_some() || was_lacking {
+        if self.main.installation.is_some() || was_lacking {
             return Ok(run);
         }
         let ruling = Ruling::unmeasured(
@@ -85,10 +90,12 @@ impl Lab {
             .with([quoting(Level::Warning, "The tests printed:", &run.finished.output)])
             .into())
     }
+}
 
+impl Stage {
     async fn measure_base(&mut self, project: &Project) -> Step<Results> {
         let key = self.cache_key(project);
-        if let Some(record) = self.cache.record(&key)
+        if let Some(record) = Cache(&self.brief.cache).record(&key)
             && let Some(results) = self.still_true(project, record).await?
         {
             return Ok(results);
@@ -103,13 +110,10 @@ impl Lab {
             }
         }
         let duration = run.finished.duration;
-        self.suite_time += duration;
         // The change may be what brings the script that the command names.
         if run.finished.exit == Exit::Code(127) && !run.results.has_known_runner() {
-            let mut results = Results::default();
-            results
-                .fail(TestId::new(Runner::Unknown, "a missing program", ""), &run.finished.output);
-            return Ok(results);
+            let missing = TestId::new(Runner::Unknown, "a missing program", "");
+            return Ok(Results::failing([missing], &run.finished.output));
         }
         let results = self.measured(run, self.base)?;
         if self.is_pristine
@@ -117,10 +121,10 @@ impl Lab {
             && !results.with(Status::Passed).is_empty()
         {
             let tests = results.iter().map(|(test, status)| (test.clone(), status)).collect();
-            let needed_setup = self.installation.is_some();
-            self.cache.save_record(&key, &Record { tests, duration, needed_setup })?;
+            let (cache, needed_setup) = (Cache(&self.brief.cache), self.installation.is_some());
+            cache.save_record(&key, &Record { tests, duration, needed_setup })?;
             if duration > SLOW_BUILD {
-                self.cache.save_builds(&self.brief.scratch.join(builds::DIR))?;
+                cache.save_builds(&self.dir.join(builds::DIR))?;
             }
         }
         Ok(results)
@@ -139,8 +143,7 @@ impl Lab {
                 return Ok(None);
             }
         }
-        self.suite_time += record.duration;
-        Ok(Some(results))
+        Ok(Some(results.taking(record.duration)))
     }
 
     fn cache_key(&self, project: &Project) -> String {

@@ -6,12 +6,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::stage::{Loan, Place};
+use super::loan::{Loan, Place};
 use crate::proof::project::Project;
 use crate::sandbox::Access;
 use crate::text::digest;
 
-/// Their directory's name, in the scratch directory and in the cache.
+/// Their directory's name, in a stage and in the cache.
 pub const DIR: &str = "builds";
 
 /// Each has a directory of its own in `dir`, so that no command can swap one for a link.

@@ -4,7 +4,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -17,7 +17,7 @@ use crate::workspace::{lock_beside, remove_all};
 /// Results also depend on tools that we cannot see change, so they are not kept for long.
 const RESULTS_LIFETIME: Duration = Duration::from_hours(24);
 
-pub struct Cache(pub PathBuf);
+pub struct Cache<'a>(pub &'a Path);
 
 /// One project's suite on the base.
 #[derive(Serialize, Deserialize)]
@@ -27,7 +27,7 @@ pub struct Record {
     pub needed_setup: bool,
 }
 
-impl Cache {
+impl Cache<'_> {
     /// A record that cannot be read is as good as none: the suite just runs again.
     pub fn record(&self, key: &str) -> Option<Record> {
         let path = self.0.join("results").join(key);
@@ -54,8 +54,7 @@ impl Cache {
         save().with_context(|| format!("writing to {}", dir.display()))
     }
 
-    /// Copies the last builds of a base to `dir`. This must come before the worktree is written,
-    /// so that every source file is newer than they are.
+    /// Copies the last builds of a base to `dir`.
     pub fn seed_builds(&self, dir: &Path) -> Result<()> {
         let _lock = lock_beside(&self.0.join(builds::DIR))?;
         let seed = self.0.join(builds::DIR);

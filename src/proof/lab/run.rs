@@ -6,7 +6,8 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
-use super::{Lab, services};
+use super::stage::Stage;
+use super::{Job, Overrun, services};
 use crate::fault::NO_SPACE;
 use crate::proof::project::Project;
 use crate::proof::ruling::{Ruling, Step, full_disk, quoting};
@@ -43,9 +44,56 @@ pub fn lacks_dependency(output: &str) -> bool {
     LACK.is_match(output)
 }
 
-impl Lab {
+impl Stage {
+    /// Runs `job` in each project that has some of its tests.
+    pub async fn run(&mut self, job: &Job) -> Step<Results> {
+        let (Job { tree, selection, limit, overrun }, focus) = (job, self.focus.clone());
+        let mut all = Results::default();
+        for project in focus.tested_projects() {
+            let own = selection.within(&project.dir);
+            if own == Selection::of([]) {
+                continue;
+            }
+            let run = self.run_tests(project, *tree, &own, Some(*limit)).await?;
+            let Finished { exit, duration, .. } = run.finished;
+            let has_overrun = exit == Exit::Stopped(Limit::Time) && duration >= *limit;
+            let results = match (own, overrun) {
+                (Selection::Only(tests), Overrun::Fails) if has_overrun => {
+                    Results::failing(tests, &format!("It did not finish in {limit:.0?}."))
+                        .taking(duration)
+                }
+                _ => self.measured(run, *tree)?,
+            };
+            all.absorb(&project.dir, results);
+        }
+        Ok(all)
+    }
+
+    /// Runs a command other than the tests on `tree`, which is set up and built first.
+    pub async fn check(
+        &mut self,
+        project: &Project,
+        tree: TreeId,
+        what: &str,
+        script: &str,
+    ) -> Step<Finished> {
+        loop {
+            self.follow_manifests(tree).await?;
+            let finished = match self.show(tree, None).await? {
+                Some(failed_build) => failed_build,
+                None => self.execute(what, &self.command(project, script, None)?, |_| {}).await?,
+            };
+            let run = Run { results: Results::default(), finished };
+            if !(run.lacks_dependencies() && self.can_install()) {
+                self.check_measured(&run.finished, what, tree)?;
+                return Ok(run.finished);
+            }
+            self.install(self.base).await?;
+        }
+    }
+
     /// Builds `tree` if need be, and runs `project`'s tests on it.
-    pub(super) async fn run_tests(
+    pub async fn run_tests(
         &mut self,
         project: &Project,
         tree: TreeId,
@@ -53,19 +101,18 @@ impl Lab {
         limit: Option<Duration>,
     ) -> Step<Run> {
         if let Some(finished) = self.show(tree, limit).await? {
-            let mut results = Results::default();
-            results.fail(TestId::new(Runner::Unknown, "the build", ""), &finished.output);
-            return Ok(Run { results, finished });
+            let build = TestId::new(Runner::Unknown, "the build", "");
+            return Ok(Run { results: Results::failing([build], &finished.output), finished });
         }
         let test = project.commands.test.as_deref().unwrap_or_default();
         let script = [
             services::start(&self.brief.settings.services),
-            self.kit.prepare(&self.stage.view.shown_at, selection)?,
+            self.kit.prepare(&self.view.shown_at, selection)?,
             self.kit.instrument(test)?,
         ];
         let command = self.command(project, &script.join("\n"), limit)?;
         let (mut collector, started) = (Collector::new(), SystemTime::now());
-        let finished = self.stage.run(test, &command, |bytes| collector.read_output(bytes)).await?;
+        let finished = self.execute(test, &command, |bytes| collector.read_output(bytes)).await?;
         let mut results =
             collector.finish(&self.kit.events(), || self.xml_written_since(started))?;
         if !finished.exit.is_success() && results.with(Status::Failed).is_empty() {
@@ -77,23 +124,22 @@ impl Lab {
     }
 
     /// Puts `tree` on the stage, clean and built. Returns the build that failed, if one did.
-    pub(super) async fn show(
-        &mut self,
-        tree: TreeId,
-        limit: Option<Duration>,
-    ) -> Step<Option<Finished>> {
+    async fn show(&mut self, tree: TreeId, limit: Option<Duration>) -> Step<Option<Finished>> {
         self.is_pristine &= tree == self.base;
         if self.built == Some(tree) {
             return Ok(None);
         }
         self.built = None;
-        self.stage.worktree.switch(tree)?;
-        let builds =
-            self.projects.iter().filter_map(|part| Some((part, part.commands.build.as_ref()?)));
+        self.worktree.switch(tree)?;
+        let builds = self
+            .focus
+            .projects
+            .iter()
+            .filter_map(|part| Some((part, part.commands.build.as_ref()?)));
         let builds: Vec<_> = builds.collect();
         for (project, build) in &builds {
             let finished =
-                self.stage.run(build, &self.command(project, build, limit)?, |_| {}).await?;
+                self.execute(build, &self.command(project, build, limit)?, |_| {}).await?;
             if !finished.exit.is_success() {
                 return Ok(Some(finished));
             }
@@ -103,8 +149,18 @@ impl Lab {
         Ok(None)
     }
 
+    pub fn measured(&self, run: Run, tree: TreeId) -> Step<Results> {
+        self.check_measured(&run.finished, "The test command", tree)?;
+        if run.results.has_overflowed() {
+            let summary = "The suite reports more tests than can be held.";
+            let next_step = "Split the suite with `projects` in .github/mini-ork.yml.";
+            return Err(Ruling::unmeasured(summary, next_step).into());
+        }
+        Ok(run.results.taking(run.finished.duration))
+    }
+
     /// Stops the judgement if a command never got to give its answer on `tree`.
-    pub(super) fn check_measured(&self, finished: &Finished, what: &str, tree: TreeId) -> Step<()> {
+    fn check_measured(&self, finished: &Finished, what: &str, tree: TreeId) -> Step<()> {
         let Finished { exit, output, .. } = finished;
         if output.contains(NO_SPACE) && self.is_disk_full() {
             return Err(full_disk().into());
@@ -147,9 +203,9 @@ impl Lab {
     fn xml_written_since(&self, start: SystemTime) -> Result<Vec<PathBuf>> {
         // The kernel dates files by a clock that may lag by a tick.
         let start = start - Duration::from_millis(20);
-        let tree = self.stage.worktree.dir();
+        let tree = self.worktree.dir();
         let mut pending: Vec<_> =
-            self.stage.worktree.untracked()?.iter().map(|path| tree.join(path)).collect();
+            self.worktree.untracked()?.iter().map(|path| tree.join(path)).collect();
         pending.push(self.kit.reports());
         let mut reports = Vec::new();
         for _ in 0..MAX_SEARCHED_FILES {

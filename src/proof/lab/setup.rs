@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::builds;
 use super::cache::copy_all;
-use super::stage::{equip, search_paths};
+use super::stage::{Stage, equip, search_paths};
 use super::supplies::{Supplies, is_dependency_folder};
-use super::{Lab, builds};
 use crate::fault::NO_SPACE;
 use crate::proof::layout::Role;
 use crate::proof::project::{Project, Setup};
@@ -29,16 +29,16 @@ pub struct Installation {
     paths: Vec<PathBuf>,
 }
 
-impl Lab {
+impl Stage {
     /// Runs the base's set-up, if the projects are known to need it.
-    pub(super) async fn install_if_required(&mut self) -> Step<()> {
+    pub async fn install_if_required(&mut self) -> Step<()> {
         let is_required = |project: &Project| match project.setup {
             _ if project.commands.setup.is_none() => false,
             Setup::Always => true,
             Setup::UnlessLent => !self.supplies.cover(project),
             Setup::OnDemand => false,
         };
-        if self.installation.is_some() || self.projects.iter().any(is_required) {
+        if self.installation.is_some() || self.focus.projects.iter().any(is_required) {
             let is_done = self.installation.as_ref().is_some_and(|done| self.is_complete(done));
             if !is_done {
                 self.install(self.base).await?;
@@ -48,19 +48,19 @@ impl Lab {
     }
 
     /// Makes what is installed match the manifests of `tree`.
-    pub(super) async fn follow_manifests(&mut self, tree: TreeId) -> Step<()> {
+    pub async fn follow_manifests(&mut self, tree: TreeId) -> Step<()> {
         match &self.installation {
             Some(done) if self.dependencies_differ(done.tree, tree)? => self.install(tree).await,
             _ => Ok(()),
         }
     }
 
-    pub(super) fn can_install(&self) -> bool {
+    pub fn can_install(&self) -> bool {
         self.installation.is_none()
-            && self.projects.iter().any(|part| part.commands.setup.is_some())
+            && self.focus.projects.iter().any(|part| part.commands.setup.is_some())
     }
 
-    pub(super) fn dependencies_differ(&self, one: TreeId, other: TreeId) -> Result<bool> {
+    pub fn dependencies_differ(&self, one: TreeId, other: TreeId) -> Result<bool> {
         let repo = &self.brief.repo;
         for FileChange { path, .. } in repo.changes(one, other)? {
             let gist = |tree| -> Result<_> {
@@ -78,48 +78,47 @@ impl Lab {
     }
 
     fn is_complete(&self, done: &Installation) -> bool {
-        self.projects.iter().all(|project| done.project_dirs.contains(&project.dir))
+        self.focus.projects.iter().all(|project| done.project_dirs.contains(&project.dir))
     }
 
     /// After a failure, the borrowed dependencies are in place again.
-    pub(super) async fn install(&mut self, tree: TreeId) -> Step<()> {
+    pub async fn install(&mut self, tree: TreeId) -> Step<()> {
         let previous = self.installation.take().map(|done| done.paths).unwrap_or_default();
         for path in &previous {
-            self.stage.worktree.release(path);
+            self.worktree.release(path);
         }
         // Only the base's own code may write to what other runs will read.
         self.is_pristine &= tree == self.base;
-        let owner = if self.is_pristine { &self.brief.cache } else { &self.brief.scratch };
+        let owner = if self.is_pristine { &self.brief.cache } else { &self.dir };
         let downloads = owner.join("downloads");
         self.supply(Supplies::downloading(&downloads)?)?;
-        self.runs.clear();
         self.built = None;
-        self.stage.worktree.switch(tree)?;
+        self.worktree.switch(tree)?;
 
         if let Err(stop) = self.run_setup(tree).await {
-            self.supply(Supplies::borrowed(&self.brief, &self.brief.repo.paths(self.base)?))?;
+            self.supply(Supplies::borrowed(&self.brief, &self.brief.repo.paths(self.base)?)?)?;
             return Err(stop);
         }
         // A change's set-up may leave dependencies behind, but no new files of other kinds.
-        let mut paths = self.stage.worktree.untracked()?;
+        let mut paths = self.worktree.untracked()?;
         paths.retain(|path| {
             tree == self.base || is_dependency_folder(path) || previous.contains(path)
         });
         for path in &paths {
-            self.stage.worktree.keep(path);
+            self.worktree.keep(path);
         }
-        let project_dirs = self.projects.iter().map(|project| project.dir.clone()).collect();
+        let project_dirs = self.focus.projects.iter().map(|project| project.dir.clone()).collect();
         self.installation = Some(Installation { tree, project_dirs, paths });
         Ok(self.supply(Supplies::downloaded(&downloads, Access::ReadOnly)?)?)
     }
 
     async fn run_setup(&self, tree: TreeId) -> Step<()> {
-        for project in &self.projects {
+        for project in &self.focus.projects {
             let Some(setup) = &project.commands.setup else { continue };
             (self.brief.progress)(format!("set-up: {}", project.at_root(setup)));
             let mut command = self.command(project, setup, None)?;
             command.network = Network::AllowedHosts;
-            let finished = self.stage.run(setup, &command, |_| {}).await?;
+            let finished = self.execute(setup, &command, |_| {}).await?;
             if !finished.exit.is_success() {
                 let whose = if tree == self.base { "base" } else { "change" };
                 return Err(setup_failure(setup, whose, &finished).into());
@@ -129,41 +128,49 @@ impl Lab {
     }
 
     fn supply(&mut self, supplies: Supplies) -> Result<()> {
-        let (worktree, view) = (&mut self.stage.worktree, &mut self.stage.view);
+        let Self { worktree, view, .. } = self;
         self.supplies.withdraw(&self.brief, worktree, view);
         self.supplies = supplies;
         self.supplies.grant(&self.brief.sandbox, worktree, view)
     }
 
-    /// Whether set-up made files, such as a build's output, that no later command renews.
-    pub fn may_hold_stale_output(&self) -> bool {
-        let mut paths = self.installation.iter().flat_map(|done| &done.paths);
-        let is_record =
-            |path: &Path| path.extension().is_some_and(|kind| kind == "egg-info" || kind == "lock");
-        paths.any(|path| !is_dependency_folder(path) && !is_record(path))
+    pub fn installed_paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.installation.iter().flat_map(|done| &done.paths)
     }
 
-    /// Gives another worktree read-only loans of what is borrowed, and copies of the rest.
-    pub fn furnish(&mut self, worktree: &mut Worktree, view: &mut View) -> Result<()> {
-        let Self { brief, stage, .. } = &*self;
-        equip(view, brief);
-        self.supplies.grant(&brief.sandbox, worktree, view)?;
-        for path in self.installation.iter().flat_map(|done| &done.paths) {
-            let (from, to) = (stage.worktree.dir().join(path), worktree.dir().join(path));
+    /// Whether set-up made files, such as a build's output, that no later command renews.
+    pub fn may_hold_stale_output(&self) -> bool {
+        let is_record =
+            |path: &Path| path.extension().is_some_and(|kind| kind == "egg-info" || kind == "lock");
+        self.installed_paths().any(|path| !is_dependency_folder(path) && !is_record(path))
+    }
+
+    /// Gives another worktree read-only loans of what is borrowed, and copies of what is installed.
+    pub fn share_dependencies(&self, worktree: &mut Worktree, view: &mut View) -> Result<()> {
+        self.supplies.grant(&self.brief.sandbox, worktree, view)?;
+        for path in self.installed_paths() {
+            let (from, to) = (self.worktree.dir().join(path), worktree.dir().join(path));
             if from.symlink_metadata().is_ok() && to.parent().is_some_and(Path::is_dir) {
                 copy_all(&from, &to)?;
             }
             worktree.keep(path);
         }
+        Ok(())
+    }
+
+    /// Makes an agent's worktree fit to run the tests.
+    pub fn furnish(&self, worktree: &mut Worktree, view: &mut View) -> Result<()> {
+        let brief = &self.brief;
+        equip(view, brief);
+        self.share_dependencies(worktree, view)?;
         let own = tempfile::tempdir_in(&brief.scratch)?.keep().join("builds");
         if self.is_pristine {
-            copy_all(&brief.scratch.join(builds::DIR), &own)?;
+            copy_all(&self.dir.join(builds::DIR), &own)?;
         }
-        for loan in builds::loans(&own, &brief.repo.paths(self.base)?, &self.projects)? {
+        for loan in builds::loans(&own, &brief.repo.paths(self.base)?, &self.focus.projects)? {
             loan.grant(&brief.sandbox, worktree, view)?;
         }
-        if let Some(project) = self.projects.iter().find(|project| project.commands.test.is_some())
-        {
+        if let Some(project) = self.focus.tested_projects().next() {
             view.env.extend(search_paths(project, view, brief));
         }
         Ok(())

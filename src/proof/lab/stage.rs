@@ -1,109 +1,152 @@
-//! One worktree in the sandbox, with a log of everything that ran there.
+//! One worktree in the sandbox, with its own home, builds and dependencies.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use super::builds;
+use super::loan::{Loan, Place};
+use super::setup::Installation;
+use super::supplies::Supplies;
 use crate::proof::Brief;
 use crate::proof::project::{self, Project};
-use crate::sandbox::{Access, Command, Finished, Mount, Sandbox, View};
-use crate::workspace::{Worktree, remove_all};
+use crate::proof::ruling::{Ruling, Step};
+use crate::proof::runners::Kit;
+use crate::proof::syntax::Language;
+use crate::sandbox::{Access, Command, Finished, View};
+use crate::workspace::{TreeId, Worktree};
 
-/// A directory of the host's, shown within the tree or the home.
-#[derive(Debug, Clone)]
-pub struct Loan {
-    pub source: PathBuf,
-    pub place: Place,
-    pub access: Access,
-}
+pub const HOME: &str = "home";
+const KIT: &str = ".mini-ork";
 
-#[derive(Debug, Clone)]
-pub enum Place {
-    Tree(PathBuf),
-    Home(PathBuf),
-}
-
-impl Loan {
-    pub fn grant(&self, sandbox: &Sandbox, worktree: &mut Worktree, view: &mut View) -> Result<()> {
-        if let Place::Tree(path) = &self.place {
-            worktree.keep(path);
-        }
-        let target = self.target(sandbox, view);
-        if sandbox.isolates() {
-            view.mounts.push(Mount::new(&self.source, target, self.access));
-            return Ok(());
-        }
-        let link = || {
-            target.parent().map(fs::create_dir_all).transpose()?;
-            remove_all(&target)?;
-            std::os::unix::fs::symlink(&self.source, &target)
-        };
-        link().with_context(|| format!("linking {}", target.display()))
-    }
-
-    pub fn withdraw(&self, sandbox: &Sandbox, worktree: &mut Worktree, view: &mut View) {
-        if let Place::Tree(path) = &self.place {
-            worktree.release(path);
-        }
-        let target = self.target(sandbox, view);
-        view.mounts.retain(|mount| mount.target != target);
-    }
-
-    fn target(&self, sandbox: &Sandbox, view: &View) -> PathBuf {
-        match &self.place {
-            Place::Tree(path) => view.shown_at.join(path),
-            Place::Home(path) => sandbox.home_in(view).join(path),
-        }
-    }
+/// What the stages have in common during one judgement.
+pub struct Focus {
+    pub projects: Vec<Project>,
+    pub log: PathBuf,
+    pub deadline: Instant,
 }
 
 pub struct Stage {
-    pub sandbox: Sandbox,
+    pub brief: Arc<Brief>,
+    pub base: TreeId,
+    pub focus: Arc<Focus>,
+    pub dir: PathBuf,
     pub worktree: Worktree,
     pub view: View,
-    pub log: PathBuf,
+    pub kit: Kit,
+    pub supplies: Supplies,
+    pub installation: Option<Installation>,
+    /// The tree whose build output is here.
+    pub built: Option<TreeId>,
+    /// Whether only the base's code has run here, so that what is here can be trusted and shared.
+    pub is_pristine: bool,
+}
+
+impl Focus {
+    pub fn new(brief: &Brief, projects: Vec<Project>, log: &Path) -> Arc<Self> {
+        let deadline = Instant::now() + brief.settings.certify.time_limit.0;
+        Arc::new(Self { projects, log: log.to_owned(), deadline })
+    }
+
+    pub fn tested_projects(&self) -> impl Iterator<Item = &Project> {
+        self.projects.iter().filter(|project| project.commands.test.is_some())
+    }
 }
 
 impl Stage {
-    pub fn new(brief: &Brief, log: &Path) -> Result<Self> {
-        let worktree = Worktree::create(&brief.repo, &brief.scratch.join("tree"), brief.base)?;
-        let mut view =
-            brief.sandbox.enclose(&worktree, &brief.shown_at, &brief.scratch.join("home"))?;
+    /// Any builds that it starts from must be in `dir` already, so that every source file is newer.
+    pub fn new(
+        brief: &Arc<Brief>,
+        dir: PathBuf,
+        all_projects: &[Project],
+        focus: &Arc<Focus>,
+    ) -> Result<Self> {
+        let Brief { sandbox, repo, .. } = &**brief;
+        let mut worktree = Worktree::create(repo, &dir.join("tree"), brief.base)?;
+        let mut view = sandbox.enclose(&worktree, &brief.shown_at, &dir.join(HOME))?;
+        let (base, tracked) = (worktree.tree(), repo.paths(worktree.tree())?);
         equip(&mut view, brief);
-        Ok(Self { sandbox: brief.sandbox.clone(), worktree, view, log: log.to_owned() })
+
+        let kit_dir = dir.join("kit");
+        let is_installed = |program: &str| brief.env.find_program(program).is_some();
+        let kit = Kit::install(kit_dir.clone(), sandbox.home_in(&view).join(KIT), is_installed)?;
+        let kit_parts = [(Kit::TOOLS, Access::ReadOnly), (Kit::REPORTS, Access::ReadWrite)];
+        let kit_loans = kit_parts.map(|(name, access)| Loan {
+            source: kit_dir.join(name),
+            place: Place::Home(Path::new(KIT).join(name)),
+            access,
+        });
+        let build_loans = builds::loans(&dir.join(builds::DIR), &tracked, all_projects)?;
+        for loan in build_loans.iter().chain(&kit_loans) {
+            loan.grant(sandbox, &mut worktree, &mut view)?;
+        }
+        // Python checks these against each file's date, which the worktree always advances.
+        let modules = tracked.iter().filter(|path| Language::of(path) == Some(Language::Python));
+        modules.for_each(|path| worktree.keep(Path::new(path).with_file_name("__pycache__")));
+        let supplies = Supplies::borrowed(brief, &tracked)?;
+        supplies.grant(sandbox, &mut worktree, &mut view)?;
+
+        Ok(Self {
+            brief: brief.clone(),
+            base,
+            focus: focus.clone(),
+            dir,
+            worktree,
+            view,
+            kit,
+            supplies,
+            installation: None,
+            built: None,
+            is_pristine: true,
+        })
     }
 
-    pub fn grant(&mut self, loan: &Loan) -> Result<()> {
-        loan.grant(&self.sandbox, &mut self.worktree, &mut self.view)
-    }
-
-    pub fn home(&self) -> &Path {
-        self.sandbox.home_in(&self.view)
+    /// `script` for `project`'s directory, with its errors on standard output to keep their order.
+    pub fn command(
+        &self,
+        project: &Project,
+        script: &str,
+        limit: Option<Duration>,
+    ) -> Step<Command> {
+        let remaining =
+            self.focus.deadline.checked_duration_since(Instant::now()).ok_or_else(|| {
+                let next_step = "Raise `certify.time_limit` in .github/mini-ork.yml.";
+                Ruling::unmeasured("The time limit for judging one change ran out.", next_step)
+            })?;
+        // A directory that a tree lacks is the tests' failure, and not the sandbox's.
+        let dir = project::quote(&format!("./{}", project.dir));
+        Ok(Command {
+            env: search_paths(project, &self.view, &self.brief),
+            time_limit: Some(limit.map_or(remaining, |limit| limit.min(remaining))),
+            ..Command::shell(&format!("exec 2>&1\ncd {dir} || exit\n{script}"))
+        })
     }
 
     /// Runs `command`, whose two streams reach `on_output` as one, and logs it as `label`.
-    pub async fn run(
+    pub async fn execute(
         &self,
         label: &str,
         command: &Command,
         mut on_output: impl FnMut(&[u8]) + Send,
     ) -> Result<Finished> {
         let finished =
-            self.sandbox.stream(&self.view, command, |_, bytes| on_output(bytes)).await?;
+            self.brief.sandbox.stream(&self.view, command, |_, bytes| on_output(bytes)).await?;
         let Finished { exit, duration, output, .. } = &finished;
-        let tree = self.worktree.tree().short();
+        let (tree, log) = (self.worktree.tree().short(), &self.focus.log);
         let entry = format!(
             "$ {label}\n{}\n[tree {tree}: {exit} after {duration:.2?}]\n\n",
             output.trim_end()
         );
         let append = || {
-            self.log.parent().map(fs::create_dir_all).transpose()?;
-            File::options().create(true).append(true).open(&self.log)?.write_all(entry.as_bytes())
+            log.parent().map(fs::create_dir_all).transpose()?;
+            File::options().create(true).append(true).open(log)?.write_all(entry.as_bytes())
         };
-        append().with_context(|| format!("writing {}", self.log.display()))?;
+        append().with_context(|| format!("writing {}", log.display()))?;
         Ok(finished)
     }
 }

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::stage::{Loan, Place};
+use super::loan::{Loan, Place};
 use crate::proof::Brief;
 use crate::proof::project::Project;
 use crate::sandbox::{Access, Sandbox, View};
-use crate::workspace::Worktree;
+use crate::workspace::{Checkout, Worktree};
 
 const DOWNLOADS: &str = ".mini-ork/downloads";
 const FOLDERS: [&str; 4] = ["node_modules", ".venv", "venv", "vendor"];
@@ -34,9 +34,9 @@ pub struct Supplies {
 
 impl Supplies {
     /// The checkout's dependency folders and the user's package caches, read-only.
-    pub fn borrowed(brief: &Brief, tracked: &[String]) -> Self {
+    pub fn borrowed(brief: &Brief, tracked: &[String]) -> Result<Self> {
         let mut supplies = Self { variables: OFFLINE.into(), ..Self::default() };
-        let Some(checkout) = &brief.checkout else { return supplies };
+        let Some(checkout) = &brief.checkout else { return Ok(supplies) };
         let manifests = ["package.json", "pyproject.toml", "setup.py", "requirements.txt"];
         let files = tracked
             .iter()
@@ -48,9 +48,14 @@ impl Supplies {
         let environments = entries.filter(|entry| is_virtual_environment(&entry.path()));
         let folders: BTreeSet<_> =
             usual.chain(environments.map(|entry| entry.file_name().into())).collect();
-        for folder in folders.into_iter().filter(|folder| checkout.join(folder).exists()) {
-            if !tracked.iter().any(|file| Path::new(file).starts_with(&folder)) {
-                supplies.lend(&checkout.join(&folder), Place::Tree(folder));
+        // The checkout may be of the change, which must not supply a runner or a link to elsewhere.
+        let mut committed = Checkout::discover(checkout)?.tracked()?;
+        committed.extend(tracked.iter().map(|file| checkout.join(file)));
+        for folder in folders {
+            let source = checkout.join(&folder);
+            let overlaps = |file: &PathBuf| file.starts_with(&source) || source.starts_with(file);
+            if source.exists() && !committed.iter().any(overlaps) {
+                supplies.lend(&source, Place::Tree(folder));
             }
         }
         let in_home = |name: &str| Some(brief.env.path("HOME")?.join(name));
@@ -63,7 +68,7 @@ impl Supplies {
         {
             supplies.lend(&modules, Place::Home("go/pkg/mod".into()));
         }
-        supplies
+        Ok(supplies)
     }
 
     /// For set-up, which fills `downloads`.

@@ -1,6 +1,7 @@
 //! The per-test results of one run.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -28,9 +29,25 @@ pub struct Results {
     details: BTreeMap<TestId, String>,
     has_known_runner: bool,
     name_bytes: usize,
+    duration: Duration,
 }
 
 impl Results {
+    pub fn failing(tests: impl IntoIterator<Item = TestId>, why: &str) -> Self {
+        let mut results = Self::default();
+        tests.into_iter().for_each(|test| results.fail(test, why));
+        results
+    }
+
+    pub fn taking(self, duration: Duration) -> Self {
+        Self { duration, ..self }
+    }
+
+    /// How long the run took, with its build.
+    pub fn duration(&self) -> Duration {
+        self.duration
+    }
+
     pub fn record(&mut self, test: TestId, status: Status) {
         self.has_known_runner |= !test.is_command();
         if let Some(known) = self.statuses.get_mut(&test) {
@@ -75,6 +92,7 @@ impl Results {
         self.details.extend(other.details.into_iter().map(|(test, why)| (placed(test), why)));
         self.has_known_runner |= other.has_known_runner;
         self.name_bytes += other.name_bytes;
+        self.duration += other.duration;
     }
 
     pub fn has_known_runner(&self) -> bool {

@@ -51,6 +51,21 @@ impl Selection {
         let tests: TestSet = tests.into_iter().cloned().collect();
         if tests.iter().any(TestId::is_command) { Self::All } else { Self::Only(tests) }
     }
+
+    /// The part of it that is in the project at `dir`.
+    pub fn within(&self, dir: &str) -> Self {
+        match self {
+            Self::All => Self::All,
+            Self::Only(tests) => Self::of(tests.iter().filter(|test| test.project == dir)),
+        }
+    }
+
+    pub fn covers(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Only(tests), Self::Only(others)) => tests.is_superset(others),
+            _ => *self == Self::All,
+        }
+    }
 }
 
 impl TestId {

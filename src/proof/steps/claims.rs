@@ -5,8 +5,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::search::{Search, Target, unproven};
-use super::trial::{Trial, names, those};
+use super::trial::{Trial, those};
 use super::witness::Witnesses;
+use crate::proof::BlindKind;
 use crate::proof::diff::{COMMENT, Kind};
 use crate::proof::layout::{Role, test_lines};
 use crate::proof::ruling::{Ruling, Step, first_of};
@@ -22,7 +23,7 @@ const QUICK_SUITE: Duration = Duration::from_secs(5);
 
 impl Trial<'_> {
     /// `changed` are the base's tests that the new source does not pass as they were written.
-    pub async fn prove_fix(&mut self, changed: TestSet) -> Step<Ruling> {
+    pub async fn prove_fix(&mut self, changed: &TestSet) -> Step<Ruling> {
         self.mark_hunks("no test fails without the change");
         if self.diff.live_hunks().next().is_none() {
             self.check_harness().await?;
@@ -31,7 +32,7 @@ impl Trial<'_> {
                 "If it adds only tests or documentation, claim that (`--claim tests`, `--claim docs`).",
             ));
         }
-        let mut witnesses = self.find_witnesses(&changed).await?;
+        let mut witnesses = self.find_witnesses(changed).await?;
         if witnesses.all().is_empty() {
             return Ok(Ruling::vacuous(
                 "The suite passes, but no test fails without the change.",
@@ -55,7 +56,7 @@ impl Trial<'_> {
         }
         self.check_special_cases(&witnesses.all())?;
         let search = self.hold_hunks(&witnesses).await?;
-        self.note_authorship(&search.witnesses)?;
+        self.note_authorship(&search.witnesses);
         Ok(self.conclude(
             &search,
             |test| format!("{test} fails without the change and passes with it"),
@@ -146,7 +147,9 @@ impl Trial<'_> {
         lack: &str,
         next_step: &str,
     ) -> Ruling {
-        self.evidence.witnesses = names(&search.witnesses);
+        let mut witnesses = Vec::from_iter(&search.witnesses);
+        witnesses.sort_by_key(|test| self.blind.get(test) != Some(&BlindKind::Reproduction));
+        self.evidence.witnesses = witnesses.iter().map(|test| self.label(test)).collect();
         let hunks = &self.evidence.hunks;
         let holders: Vec<_> = hunks
             .iter()
@@ -155,8 +158,7 @@ impl Trial<'_> {
         let held = format!("{} of {}", holders.len(), count(hunks.len(), "hunk"));
         self.say(format!("strength: {held} held"));
         if search.is_proven {
-            let mut witnesses = self.evidence.witnesses.clone();
-            witnesses.sort_by_key(|test| !holders.contains(&test));
+            witnesses.sort_by_key(|test| !holders.contains(&&test.to_string()));
             let extent =
                 if holders.is_empty() { String::new() } else { format!("; tests hold {held}") };
             return Ruling::new(
@@ -175,23 +177,19 @@ impl Trial<'_> {
         Ruling::vacuous(lack, next_step).with(findings)
     }
 
-    /// Says so if every witness is the change's own.
-    fn note_authorship(&mut self, witnesses: &TestSet) -> Result<()> {
-        for test in witnesses {
-            let file = self
-                .catalog
-                .locate(self.diff.head, test)?
-                .map_or(test.group.clone(), |found| found.file);
-            if self.baseline.failed(test)
-                || self.change.extra_tests.iter().any(|(path, _)| *path == file)
-            {
-                return Ok(());
-            }
+    /// Only a test that was written from the issue alone speaks for the issue.
+    fn note_authorship(&mut self, witnesses: &TestSet) {
+        if witnesses.is_empty() || witnesses.iter().any(|test| self.blind.contains_key(test)) {
+            return;
         }
-        if !witnesses.is_empty() {
-            self.note("The witnesses are the change's own tests: this proves what they check, not that the issue is solved.");
-        }
-        Ok(())
+        let whose = if witnesses.iter().any(|test| self.baseline.failed(test)) {
+            "include tests that the base fails"
+        } else {
+            "are the change's own tests"
+        };
+        self.note(format!(
+            "The witnesses {whose}: this proves what they check, not that the issue is solved."
+        ));
     }
 
     /// Of a slow suite, the tests whose files name the module at `path`, if there are any.

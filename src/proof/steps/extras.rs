@@ -1,6 +1,6 @@
-//! Tests that come from outside the change. A model wrote them, so they can never refute it.
+//! Tests that the implementer wrote and the change leaves out. They can never refute it.
 
-use super::trial::{patience, those};
+use super::trial::{job, those};
 use crate::proof::diff::Diff;
 use crate::proof::lab::Lab;
 use crate::proof::ruling::{Ruling, Step, Stop, first_of, quoting};
@@ -46,7 +46,7 @@ pub async fn lay_over(
     let own = those(&new_failures, |test| without.status(test).is_none());
     let old_source =
         Diff::new(repo, [base, tree], lab.projects(), [baseline, &results])?.old_source;
-    let before = lab.results(old_source, Selection::of(&own), patience(lab)).await?;
+    let before = lab.results(&job(lab, old_source, Selection::of(&own))).await?;
     let unfixed = those(&own, |test| !before.passed(test));
     if !unfixed.is_empty() {
         let summary = format!(

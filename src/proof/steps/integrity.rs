@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::fate::{Circumstances, Fate};
-use super::trial::{Trial, those};
+use super::trial::{Trial, job, those};
 use crate::proof::TestChanges;
 use crate::proof::diff::{COMMENT, Kind};
 use crate::proof::ruling::{Ruling, Step, first_of};
@@ -30,7 +30,7 @@ impl Trial<'_> {
             return Ok(TestSet::new());
         }
         let tree = self.old_tests_tree()?;
-        let results = self.lab.results(tree, Selection::All, self.patience()).await?;
+        let results = self.lab.results(&job(self.lab, tree, Selection::All)).await?;
         if tree != self.diff.head {
             self.say(format!(
                 "integrity: {} of the base's tests on the new source",

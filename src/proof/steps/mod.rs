@@ -1,5 +1,6 @@
 //! The steps of a judgement, and the order in which each claim takes them.
 
+mod blind;
 mod claims;
 mod docs;
 mod extras;
@@ -78,7 +79,7 @@ async fn take_steps(trial: &mut Trial<'_>) -> Step<Ruling> {
     trial.check_suite().await?;
     let changed_tests = trial.check_integrity().await?;
     let ruling = match trial.change.claim {
-        Claim::Fix => trial.prove_fix(changed_tests).await,
+        Claim::Fix => trial.prove_fix_with_blind_tests(&changed_tests).await,
         Claim::Refactor => trial.prove_refactor().await,
         Claim::Tests => trial.prove_tests().await,
         Claim::Docs => Ok(docs::proven()),

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use uuid::Uuid;
+
 use super::trial::{Trial, those};
 use crate::proof::diff::{Located, line_number};
 use crate::proof::ruling::{Ruling, Step};
 use crate::proof::runners::{Runner, TestId, TestSet};
 use crate::proof::syntax::Language;
-use crate::text::patterns;
+use crate::text::{digest, patterns};
 use crate::verdict::{Finding, Level};
 use crate::workspace::TreeId;
 
@@ -20,24 +22,39 @@ patterns! {
 }
 const MAX_ANCHORS_TRIED: usize = 20;
 
+/// The change with failing tests beside one that passes.
+pub struct Planting {
+    pub tree: TreeId,
+    /// The planted tests, and those that they were to be run with.
+    pub tests: TestSet,
+    titles: Vec<String>,
+    anchor: TestId,
+    located: Located,
+}
+
 impl Trial<'_> {
-    /// Plants beside one of `preferred`, or else beside any test that passes. Returns the planted
-    /// tree if all of `preferred` passed on it: it can then stand in for the change, which saves a
-    /// build.
-    pub async fn check_planted(&mut self, preferred: &TestSet) -> Step<Option<TreeId>> {
-        let Some((anchor, located)) = self.anchor(preferred)? else {
-            self.note("No failing test could be planted to check the harness, since no test's definition was found.");
-            return Ok(None);
-        };
+    /// Plants beside one of `preferred`, or else beside any test that passes.
+    pub fn plant(&mut self, preferred: &TestSet) -> Step<Option<Planting>> {
+        let Some((anchor, located)) = self.anchor(preferred)? else { return Ok(None) };
         let head = self.diff.head;
         let text = self.diff.repo.read_text(head, &located.file)?.unwrap_or_default();
-        let (titles, code) = failing_tests(&anchor, &located);
+        let (titles, code) = failing_tests(&anchor, &located, self.nonce);
         let mut lines: Vec<_> = text.split_inclusive('\n').collect();
         lines.insert(located.definition.lines.start, &code);
         let tree = self.diff.repo.edit(head, [(located.file.clone(), lines.concat().into())])?;
 
         let mut tests: TestSet = titles.iter().map(|title| anchor.sibling(title)).collect();
         tests.extend(preferred.iter().chain([&anchor]).cloned());
+        Ok(Some(Planting { tree, tests, titles, anchor, located }))
+    }
+
+    /// Returns the planted tree if all of `preferred` passed on it: it can then stand in for the
+    /// change, which saves a build.
+    pub async fn check_planted(&mut self, preferred: &TestSet) -> Step<Option<TreeId>> {
+        let Some(Planting { tree, tests, titles, anchor, located }) = self.plant(preferred)? else {
+            self.note("No failing test could be planted to check the harness, since no test's definition was found.");
+            return Ok(None);
+        };
         let results = self.attempt(tree, &tests).await?.unwrap_or_default();
         let is_planted = |test: &TestId| titles.iter().any(|title| test.name.contains(title));
         let planted: TestSet =
@@ -83,7 +100,10 @@ impl Trial<'_> {
     fn anchor(&mut self, preferred: &TestSet) -> Step<Option<(TestId, Located)>> {
         let others = self.passing();
         let can_anchor = |test: &&TestId| {
-            !test.is_doctest() && !matches!(test.runner, Runner::Junit | Runner::Unknown)
+            // What a blind test's file does to its neighbours is not the change's doing.
+            !self.blind.contains_key(test)
+                && !test.is_doctest()
+                && !matches!(test.runner, Runner::Junit | Runner::Unknown)
         };
         let tried = |tests: &TestSet| {
             tests.iter().filter(can_anchor).take(MAX_ANCHORS_TRIED).cloned().collect::<Vec<_>>()
@@ -113,7 +133,7 @@ fn starts_its_line(test: &Located) -> bool {
 
 /// The titles and the code of tests that fail: one bare, and one through each assertion that
 /// `located` uses. They are named after it, so that a filter which takes it takes them too.
-fn failing_tests(anchor: &TestId, located: &Located) -> (Vec<String>, String) {
+fn failing_tests(anchor: &TestId, located: &Located, nonce: Uuid) -> (Vec<String>, String) {
     let Located { file, definition, text } = located;
     let language = Language::of(file);
     let bare = match language {
@@ -139,8 +159,7 @@ fn failing_tests(anchor: &TestId, located: &Located) -> (Vec<String>, String) {
     let indent = &text[..text.len() - text.trim_start().len()];
     let parameter = definition.first_parameter.as_deref();
     let titled = failures.into_iter().map(|failure| {
-        let title =
-            format!("{}_{:.8}", definition.title, uuid::Uuid::new_v4().simple().to_string());
+        let title = format!("{}_{:.8}", definition.title, digest(format!("{nonce} {failure}")));
         let code = match (language, &definition.declarer) {
             (Some(Language::Python), _) => {
                 let receiver = parameter.filter(|name| *name == "self").unwrap_or_default();

@@ -51,6 +51,9 @@ impl Trial<'_> {
                 |line| splits(&file.new, line),
             )
         })?;
+        self.lab
+            .look_ahead(&self.tentative(old, witnesses), [self.tentative(new, witnesses)])
+            .await;
         let on_old = self.attempt(old, witnesses).await?.unwrap_or_default();
         let on_new = self.attempt(new, witnesses).await?.unwrap_or_default();
         Ok(those(witnesses, |test| on_old.passed(test) || on_new.failed(test)))

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::trial::{REPEATS, Trial, those};
+use super::trial::{REPEATS, Trial, if_measured, those};
 use super::witness::Witnesses;
+use crate::proof::lab::Job;
 use crate::proof::ruling::Step;
 use crate::proof::runners::{Results, Status, TestId, TestSet};
 use crate::proof::syntax::{Mutant, Parsed};
@@ -89,9 +90,13 @@ impl Trial<'_> {
         {
             let Some(mutant) = target.mutants.pop_front() else { continue };
             tried += 1;
-            let edit = (target.path.clone(), mutant.apply(&target.text).into());
-            let tree = self.diff.repo.edit(self.diff.head, [edit])?;
-            let results = self.try_tree(tree, &target.judges, search).await?;
+            let job = self.mutated(target, &mutant)?;
+            let next = queue
+                .iter()
+                .chain([&target])
+                .filter(|_| tried < MAX_MUTANTS)
+                .find_map(|next| Some(self.mutated(next, next.mutants.front()?)));
+            let (tree, results) = (job.tree, self.try_job(&job, next.transpose()?, search).await?);
             let failed = those(&target.judges, |test| {
                 has_failed(&results, test)
                     && !(mutant.is_blunt() && target.lax_judges.contains(test))
@@ -106,14 +111,20 @@ impl Trial<'_> {
         Ok(())
     }
 
-    /// A run that does not finish has no results.
-    pub async fn try_tree(
+    fn mutated(&self, target: &Target, mutant: &Mutant) -> Result<Job> {
+        let edit = (target.path.clone(), mutant.apply(&target.text).into());
+        Ok(self.tentative(self.diff.repo.edit(self.diff.head, [edit])?, &target.judges))
+    }
+
+    /// A run that does not finish has no results. `next` is the job that is likely to follow.
+    pub async fn try_job(
         &mut self,
-        tree: TreeId,
-        tests: &TestSet,
+        job: &Job,
+        next: Option<Job>,
         search: &mut Search,
     ) -> Result<Arc<Results>> {
-        let results = self.attempt(tree, tests).await?;
+        self.lab.look_ahead(job, next).await;
+        let results = if_measured(self.lab.results(job).await)?;
         search.runs += 1;
         search.has_lost_a_run |= results.is_none();
         Ok(results.unwrap_or_default())

@@ -1,12 +1,15 @@
 //! Strength: which hunks would a test miss, if they were gone or wrong?
 
+use anyhow::Result;
+
 use super::search::{Search, Target, has_failed, unproven};
 use super::testimony::Testimony;
-use super::trial::{Trial, those};
+use super::trial::{Pace, Trial, those};
 use super::witness::Witnesses;
 use crate::proof::diff::{Diff, Hunk, Kind};
+use crate::proof::lab::Job;
 use crate::proof::ruling::Step;
-use crate::proof::runners::TestSet;
+use crate::proof::runners::{Status, TestSet};
 use crate::proof::syntax::{Parsed, module_name};
 use crate::verdict::Hold;
 use crate::workspace::{ChangeKind, TreeId};
@@ -33,8 +36,22 @@ struct Reversal {
 }
 
 impl Trial<'_> {
-    /// Reverts each hunk, and mutates those that are new or cannot be reverted alone.
+    /// Broken code often hangs, so a slow run is waited for only if the verdict depends on it.
     pub async fn hold_hunks(&mut self, witnesses: &Witnesses) -> Step<Search> {
+        if self.pace == Pace::Patient {
+            self.pace = Pace::Hasty;
+            let search = self.revert_and_mutate(witnesses).await;
+            self.pace = Pace::Patient;
+            if !search.as_ref().is_ok_and(|search| search.has_lost_a_run && !search.is_proven) {
+                return search;
+            }
+            self.lab.close_second_stage();
+        }
+        self.revert_and_mutate(witnesses).await
+    }
+
+    /// Reverts each hunk, and mutates those that are new or cannot be reverted alone.
+    async fn revert_and_mutate(&mut self, witnesses: &Witnesses) -> Step<Search> {
         let diff = self.diff;
         let testimonies = self.testimonies(&witnesses.all())?;
         let mut search = self.search(witnesses);
@@ -46,8 +63,8 @@ impl Trial<'_> {
             candidates.push(Candidate { index, hunk, judges: judges.collect() });
         }
         self.settle_unjudged(&mut candidates, "the witnesses only restate it");
-        self.dismiss_indifferent(&mut candidates, &mut search).await?;
         candidates.sort_by_cached_key(|candidate| candidate.priority(diff));
+        self.dismiss_indifferent(&mut candidates, &mut search).await?;
         for candidate in &candidates {
             self.evidence.hunks[candidate.index].hold = Hold::NotReached;
         }
@@ -84,7 +101,12 @@ impl Trial<'_> {
         if group.is_empty() {
             return Ok(());
         }
-        let Reversal { passed, .. } = self.revert(&group, search).await?;
+        let old: Vec<_> = candidates.iter().filter(|it| !it.is_new_code(self.diff)).collect();
+        let next = parts(&old).next().map(|next| self.reverted(next)).transpose()?;
+        // A run that is cut short here would dismiss nothing.
+        let job = self.reverted(&group)?;
+        let job = Job { limit: job.limit.max(self.patient_limit()), ..job };
+        let passed = self.try_job(&job, next, search).await?.with(Status::Passed);
         for candidate in candidates.iter_mut() {
             if !candidate.is_named_function() {
                 candidate.judges.retain(|judge| !passed.contains(&judge.test));
@@ -102,32 +124,23 @@ impl Trial<'_> {
     ) -> Step<Vec<(usize, Target)>> {
         let diff = self.diff;
         let mut undecided = Vec::new();
-        let mut pending = vec![all];
+        let mut pending: Vec<_> = parts(all).rev().collect();
         while let Some(group) = pending.pop().filter(|_| !search.is_over()) {
-            let is_worth_a_run = match group {
-                [only] if only.breaks_syntax(diff) => {
-                    undecided.push((only.index, only.target(diff, &TestSet::new())));
-                    continue;
-                }
-                [_] => true,
-                _ => (SMALL_GROUP + 1..all.len()).contains(&group.len()),
-            };
-            if is_worth_a_run {
-                let Reversal { tree, passed, failed } = self.revert(group, search).await?;
-                if passed == tests_of(group) {
-                    self.settle(group, &unproven(NOT_NEEDED));
-                    continue;
-                }
-                if let [only] = group {
-                    match self.hold_by(&failed, tree, search).await? {
-                        Some(hold) => self.settle(group, &hold),
-                        None => undecided.push((only.index, only.target(diff, &passed))),
-                    }
-                }
+            if let [only] = group
+                && only.breaks_syntax(diff)
+            {
+                undecided.push((only.index, only.target(diff, &TestSet::new())));
+                continue;
             }
-            if group.len() > 1 {
-                let (first, second) = group.split_at(group.len() / 2);
-                pending.extend([second, first]);
+            let next = pending.last().map(|next| self.reverted(next)).transpose()?;
+            let Reversal { tree, passed, failed } = self.revert(group, next, search).await?;
+            match group {
+                _ if passed == tests_of(group) => self.settle(group, &unproven(NOT_NEEDED)),
+                [only] => match self.hold_by(&failed, tree, search).await? {
+                    Some(hold) => self.settle(group, &hold),
+                    None => undecided.push((only.index, only.target(diff, &passed))),
+                },
+                _ => pending.extend(parts(group).rev()),
             }
         }
         Ok(undecided)
@@ -144,13 +157,13 @@ impl Trial<'_> {
         if !(2..=MAX_JOINT_HUNKS).contains(&needed.len()) {
             return Ok(());
         }
-        let mut reversal = self.revert(&needed, search).await?;
+        let mut reversal = self.revert(&needed, None, search).await?;
         if reversal.failed.is_empty() {
             return Ok(());
         }
         for spare in (0..needed.len()).rev() {
             let fewer = [&needed[..spare], &needed[spare + 1..]].concat();
-            let without = self.revert(&fewer, search).await?;
+            let without = self.revert(&fewer, None, search).await?;
             if !without.failed.is_empty() {
                 (needed, reversal) = (fewer, without);
             }
@@ -161,10 +174,18 @@ impl Trial<'_> {
         Ok(())
     }
 
-    async fn revert(&mut self, group: &[&Candidate<'_>], search: &mut Search) -> Step<Reversal> {
-        let (diff, tests) = (self.diff, tests_of(group));
-        let tree = diff.revert(group.iter().map(|it| it.hunk))?;
-        let results = self.try_tree(tree, &tests, search).await?;
+    fn reverted(&self, group: &[&Candidate<'_>]) -> Result<Job> {
+        Ok(self.tentative(self.diff.revert(group.iter().map(|it| it.hunk))?, &tests_of(group)))
+    }
+
+    async fn revert(
+        &mut self,
+        group: &[&Candidate<'_>],
+        next: Option<Job>,
+        search: &mut Search,
+    ) -> Step<Reversal> {
+        let (diff, tests, job) = (self.diff, tests_of(group), self.reverted(group)?);
+        let (tree, results) = (job.tree, self.try_job(&job, next, search).await?);
         let misses_a_name = |it: &&Candidate<'_>, test| {
             let mut judges = it.judges.iter().filter(|judge| judge.test == test);
             judges.any(|judge| judge.misses_a_name(diff, it.hunk, results.detail(&judge.test)))
@@ -180,6 +201,12 @@ impl Trial<'_> {
             self.evidence.hunks[candidate.index].hold = hold.clone();
         }
     }
+}
+
+/// The halves of `group`, or the single members of a half that is small.
+fn parts<T>(group: &[T]) -> impl DoubleEndedIterator<Item = &[T]> {
+    let halves = <[_; 2]>::from(group.split_at(group.len() / 2)).into_iter();
+    halves.flat_map(|half| half.chunks(if half.len() > SMALL_GROUP { half.len() } else { 1 }))
 }
 
 fn tests_of(group: &[&Candidate<'_>]) -> TestSet {

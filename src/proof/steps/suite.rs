@@ -133,7 +133,7 @@ impl Trial<'_> {
         let mut in_company = occasional.clone();
         for _ in 0..RETRIES {
             if !in_company.is_empty() {
-                let results = self.rerun(tree, &Selection::All).await?;
+                let results = self.rerun(tree, Selection::All).await?;
                 in_company.retain(|test| results.failed(test));
             }
         }
@@ -179,14 +179,14 @@ impl Trial<'_> {
             if (&failed & &passed) == tests {
                 break;
             }
-            let results = self.rerun(self.diff.base, &Selection::of(&tests)).await?;
+            let results = self.rerun(self.diff.base, Selection::of(&tests)).await?;
             failed.extend(those(&tests, |test| results.failed(test)));
             passed.extend(those(&tests, |test| results.passed(test)));
         }
         // Failing alone may only mean needing the other tests, so the whole suite decides.
         let mut always = &failed - &passed;
         if !always.is_empty() {
-            let results = self.rerun(self.diff.base, &Selection::All).await?;
+            let results = self.rerun(self.diff.base, Selection::All).await?;
             always.retain(|test| results.failed(test));
         }
         Ok(BaseFailures { sometimes: &failed & &passed, always })

@@ -1,15 +1,16 @@
 //! What the steps of one judgement share.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 
 use crate::proof::diff::{Catalog, Diff, line_number};
-use crate::proof::lab::Lab;
+use crate::proof::lab::{Job, Lab, Overrun};
 use crate::proof::ruling::{Ruling, Step, Stop, quoting};
 use crate::proof::runners::{Results, Selection, Status, TestId, TestSet};
-use crate::proof::{Brief, Change};
+use crate::proof::{BlindKind, Brief, Change};
 use crate::verdict::{Evidence, Finding, Level};
 use crate::workspace::TreeId;
 
@@ -19,9 +20,22 @@ pub const REPEATS: usize = 8;
 const HANG_FLOOR: Duration = Duration::from_secs(20);
 /// For mutants, which often do hang, and whose runs can be done without.
 const ATTEMPT_FLOOR: Duration = Duration::from_secs(5);
+/// Where it is known how long the very same tests take.
+const SELECTION_FLOOR: Duration = Duration::from_secs(2);
 const HANG_FACTOR: u32 = 5;
 const MAX_LISTED_TESTS: usize = 200;
 const MAX_QUOTED_TESTS: usize = 10;
+
+/// How long selected tests are given.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pace {
+    /// Several times as long as the suite.
+    Patient,
+    /// On trees of our own making, several times as long as they have taken so far.
+    Hasty,
+    /// The witness is one that hangs, so reaching this limit is its failure.
+    Strict(Duration),
+}
 
 pub struct Trial<'a> {
     pub brief: &'a Brief,
@@ -39,6 +53,11 @@ pub struct Trial<'a> {
     pub flakes: TestSet,
     /// Set once the tests turn out not to work apart from the rest of the suite.
     pub needs_whole_suite: bool,
+    pub pace: Pace,
+    /// The tests in `outcome` that are not the change's or the base's.
+    pub blind: BTreeMap<TestId, BlindKind>,
+    /// Makes the names of planted tests impossible to foresee.
+    pub nonce: uuid::Uuid,
 }
 
 impl<'a> Trial<'a> {
@@ -64,6 +83,9 @@ impl<'a> Trial<'a> {
             doubts,
             flakes,
             needs_whole_suite: false,
+            pace: Pace::Patient,
+            blind: BTreeMap::new(),
+            nonce: uuid::Uuid::new_v4(),
         }
     }
 
@@ -88,31 +110,43 @@ impl<'a> Trial<'a> {
         &self.outcome.with(Status::Passed) - &self.flakes
     }
 
-    pub fn patience(&self) -> Duration {
-        patience(self.lab)
+    /// A run of `tests` on `tree`, or of the whole suite if they need it.
+    pub fn job(&self, tree: TreeId, tests: &TestSet) -> Job {
+        let selection = if self.needs_whole_suite { Selection::All } else { Selection::of(tests) };
+        let usual = job(self.lab, tree, selection);
+        match self.pace {
+            Pace::Strict(limit) => Job { limit, overrun: Overrun::Fails, ..usual },
+            Pace::Patient | Pace::Hasty => usual,
+        }
     }
 
-    pub fn select(&self, tests: &TestSet) -> Selection {
-        if self.needs_whole_suite { Selection::All } else { Selection::of(tests) }
+    /// Like [`Self::job`], for a tree of our own making, which is free to hang or crash.
+    pub fn tentative(&self, tree: TreeId, tests: &TestSet) -> Job {
+        let patient = self.patient_limit();
+        let limit = match (self.pace, self.lab.selection_time()) {
+            (Pace::Strict(limit), _) => limit,
+            (Pace::Hasty, Some(usual)) if !self.needs_whole_suite => well_over(usual).min(patient),
+            _ => patient,
+        };
+        Job { limit, ..self.job(tree, tests) }
+    }
+
+    pub fn patient_limit(&self) -> Duration {
+        ATTEMPT_FLOOR.max(self.lab.suite_time() * HANG_FACTOR)
     }
 
     /// The results of `tests` on `tree`, which are run only if they have not been.
     pub async fn results(&mut self, tree: TreeId, tests: &TestSet) -> Step<Arc<Results>> {
-        self.lab.results(tree, self.select(tests), self.patience()).await
+        self.lab.results(&self.job(tree, tests)).await
     }
 
-    /// Like [`Self::results`], for a tree of our own making, which is free to hang or crash.
+    /// Like [`Self::results`], with none for a run that hangs or is killed.
     pub async fn attempt(&mut self, tree: TreeId, tests: &TestSet) -> Result<Option<Arc<Results>>> {
-        let limit = ATTEMPT_FLOOR.max(self.lab.suite_time() * HANG_FACTOR);
-        match self.lab.results(tree, self.select(tests), limit).await {
-            Ok(results) => Ok(Some(results)),
-            Err(Stop::Ruled(_)) => Ok(None),
-            Err(Stop::Fault(error)) => Err(error),
-        }
+        if_measured(self.lab.results(&self.tentative(tree, tests)).await)
     }
 
-    pub async fn rerun(&mut self, tree: TreeId, selection: &Selection) -> Step<Results> {
-        self.lab.run(tree, selection, self.patience()).await
+    pub async fn rerun(&mut self, tree: TreeId, selection: Selection) -> Step<Results> {
+        self.lab.run(&job(self.lab, tree, selection)).await
     }
 
     /// Those of `tests` that have `status` on `tree` in each of `times` further runs.
@@ -124,12 +158,12 @@ impl<'a> Trial<'a> {
         times: usize,
     ) -> Step<TestSet> {
         // The selection stays as it is, because one test may depend on another.
-        let (selection, mut steady) = (self.select(tests), tests.clone());
+        let (job, mut steady) = (self.job(tree, tests), tests.clone());
         for _ in 0..times {
             if steady.is_empty() {
                 break;
             }
-            let results = self.rerun(tree, &selection).await?;
+            let results = self.lab.run(&job).await?;
             steady.retain(|test| results.status(test) == Some(status));
         }
         Ok(steady)
@@ -162,8 +196,23 @@ impl<'a> Trial<'a> {
     }
 }
 
-pub fn patience(lab: &Lab) -> Duration {
-    HANG_FLOOR.max(lab.suite_time() * HANG_FACTOR)
+/// A run with the usual time limit.
+pub fn job(lab: &Lab, tree: TreeId, selection: Selection) -> Job {
+    let limit = HANG_FLOOR.max(lab.suite_time() * HANG_FACTOR);
+    Job { tree, selection, limit, overrun: Overrun::Unmeasured }
+}
+
+/// A time limit for tests that are known to take `usual`.
+pub fn well_over(usual: Duration) -> Duration {
+    SELECTION_FLOOR.max(usual * HANG_FACTOR)
+}
+
+pub fn if_measured<T>(run: Step<T>) -> Result<Option<T>> {
+    match run {
+        Ok(results) => Ok(Some(results)),
+        Err(Stop::Ruled(_)) => Ok(None),
+        Err(Stop::Fault(error)) => Err(error),
+    }
 }
 
 pub fn those(tests: &TestSet, keep: impl Fn(&TestId) -> bool) -> TestSet {

@@ -4,17 +4,26 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::trial::{REPEATS, Trial, those};
+use super::trial::{Pace, REPEATS, Trial, if_measured, those, well_over};
 use crate::proof::diff::FileDiff;
+use crate::proof::lab::{Job, Overrun};
 use crate::proof::ruling::{Ruling, Step, Stop, first_of};
 use crate::proof::runners::{Status, TestId, TestSet};
 use crate::proof::syntax::{Parsed, overlap};
-use crate::text::count;
+use crate::text::{count, patterns};
 use crate::verdict::{Finding, Level};
 use crate::workspace::TreeId;
 
 /// More would only make the repeats slower.
 const MAX_WITNESSES: usize = 60;
+/// How many tests are tried one by one, to find the one that hangs.
+const MAX_SUSPECTS: usize = 8;
+
+patterns! {
+    /// Signs that a test's result may depend on how fast it runs.
+    TIMING = r"(?xi-u) sleep | timeout | deadline | elapsed | instant\b | monotonic | perf_counter
+        | performance\. | hrtime | \bnow\( | \btime\.(time|since|after) | timeit | thread | \bgo\ func";
+}
 
 /// Tests that pass on the change every time.
 #[derive(Debug, Default)]
@@ -35,6 +44,7 @@ impl Trial<'_> {
     /// `changed` are the base's tests that the new source does not pass as they were written.
     pub async fn find_witnesses(&mut self, changed: &TestSet) -> Step<Witnesses> {
         let touched = &self.touched_tests()? | &(changed & &self.passing());
+        self.try_both_sides_at_once(&touched).await?;
         let mut found = self.try_on_old_source(&touched, &touched).await?;
         if found.all().is_empty() {
             found = self.try_on_old_source(&self.otherwise_affected(&touched), &touched).await?;
@@ -54,8 +64,10 @@ impl Trial<'_> {
         }
         let flaky = &found.all() - &steady.all();
         self.set_apart_as_flaky(flaky);
-        let lost =
-            those(&self.flakes, |test| found.all().contains(test) || !self.baseline.passed(test));
+        let lost = those(&self.flakes, |test| {
+            (found.all().contains(test) || !self.baseline.passed(test))
+                && !self.blind.contains_key(test)
+        });
         if steady.all().is_empty() && !lost.is_empty() {
             let summary = format!(
                 "{} is flaky, so it shows nothing about the change.",
@@ -127,14 +139,46 @@ impl Trial<'_> {
         })
     }
 
+    /// The second stage stays open only if the tests pass there, so that a failure there means
+    /// something. Tests that may depend on the machine's load get the machine to themselves.
+    async fn try_both_sides_at_once(&mut self, tests: &TestSet) -> Step<()> {
+        let mut code = self.diff.added_test_text();
+        for test in tests {
+            code += &self.text_of(test)?;
+        }
+        if tests.is_empty() || TIMING.is_match(&code) {
+            return Ok(());
+        }
+        let Some(planting) = self.plant(tests)? else { return Ok(()) };
+        self.lab.open_second_stage();
+        let old = self.job(self.old_source_tree()?, tests);
+        self.lab.look_ahead(&old, [self.tentative(planting.tree, &planting.tests)]).await;
+        if !self
+            .lab
+            .ran_ahead(planting.tree, |results| tests.iter().all(|test| results.passed(test)))
+        {
+            self.lab.close_second_stage();
+        }
+        Ok(())
+    }
+
     async fn try_on_old_source(&mut self, tests: &TestSet, touched: &TestSet) -> Step<Witnesses> {
         if tests.is_empty() {
             return Ok(Witnesses::default());
         }
         let tree = self.old_source_tree()?;
-        let results = self.results(tree, tests).await.map_err(on_old_source)?;
+        let results = match self.results(tree, tests).await {
+            Err(Stop::Ruled(no_answer)) => {
+                let hanging = self.find_hang(tree, tests).await?;
+                let failing = [hanging.ok_or_else(|| on_old_source(no_answer))?].into();
+                return Ok(Witnesses { failing, ..Witnesses::default() });
+            }
+            other => other?,
+        };
         let pick = |keep: &dyn Fn(&TestId) -> bool| {
-            those(tests, keep).into_iter().take(MAX_WITNESSES).collect()
+            let mut kept = Vec::from_iter(those(tests, keep));
+            kept.sort_by_key(|test| !self.blind.contains_key(test));
+            kept.into_iter().take(MAX_WITNESSES).collect()
         };
         Ok(Witnesses {
             failing: pick(&|test| results.failed(test)),
@@ -142,6 +186,33 @@ impl Trial<'_> {
                 touched.contains(test) && !results.failed(test) && !results.passed(test)
             }),
         })
+    }
+
+    /// One of `tests` that takes many times longer on `old` than on the change, if it ends at all.
+    /// From here on, reaching that limit is a failure.
+    async fn find_hang(&mut self, old: TreeId, tests: &TestSet) -> Step<Option<TestId>> {
+        self.lab.close_second_stage();
+        for test in tests.iter().take(MAX_SUSPECTS) {
+            let alone = TestSet::from([test.clone()]);
+            let on_change = self.lab.run(&self.job(self.diff.head, &alone)).await?;
+            // If a run of no test ends, it is not the build or an import that takes the time.
+            let nothing =
+                [test.sibling(&format!("{}_{}", test.title(), self.nonce.simple()))].into();
+            if if_measured(self.results(old, &nothing).await)?.is_none() {
+                break;
+            }
+            let limit = well_over(on_change.duration());
+            let job = Job { limit, overrun: Overrun::Fails, ..self.job(old, &alone) };
+            let on_old = if_measured(self.lab.results(&job).await)?.unwrap_or_default();
+            if on_change.passed(test) && on_old.failed(test) {
+                self.pace = Pace::Strict(limit);
+                if on_old.duration() >= limit {
+                    self.note(format!("{test} does not finish on the old source, and a run that took over {limit:.0?} counted as its failure."));
+                }
+                return Ok(Some(test.clone()));
+            }
+        }
+        Ok(None)
     }
 
     /// Examples in documentation are tests too, so the change's stay if it runs any.
@@ -156,20 +227,25 @@ impl Trial<'_> {
 
     /// Each has had one run on either side already.
     async fn steady(&mut self, found: &Witnesses) -> Step<Witnesses> {
-        let failing = self
-            .always(Status::Failed, self.old_source_tree()?, &found.failing, REPEATS - 1)
-            .await?;
-        let tests = &failing | &found.unloaded;
-        let planted = if tests.is_empty() { None } else { self.check_planted(&tests).await? };
-        let (tree, runs) = planted.map_or((self.diff.head, 1), |tree| (tree, 2));
-        let passing = self.always(Status::Passed, tree, &tests, REPEATS - runs).await?;
+        let (old, all) = (self.old_source_tree()?, found.all());
+        if all.is_empty() {
+            return Ok(Witnesses::default());
+        }
+        let planted = self.check_planted(&all).await?;
+        let (new, runs) = planted.map_or((self.diff.head, REPEATS - 1), |tree| (tree, REPEATS - 2));
+        if !found.failing.is_empty() {
+            let (old, new) = (self.job(old, &found.failing), self.job(new, &all));
+            self.lab.run_ahead([(&old, REPEATS - 1), (&new, runs)]).await;
+        }
+        let passing = self.always(Status::Passed, new, &all, runs).await?;
+        let failing = self.always(Status::Failed, old, &found.failing, REPEATS - 1).await?;
         Ok(Witnesses { failing: &failing & &passing, unloaded: &found.unloaded & &passing })
     }
 
     /// Whether none of `tests` ever passes when selected, as opposed to passing now and then.
     async fn fails_alone(&mut self, tests: &TestSet) -> Step<bool> {
         for _ in 0..REPEATS / 2 {
-            let results = self.rerun(self.diff.head, &self.select(tests)).await?;
+            let results = self.lab.run(&self.job(self.diff.head, tests)).await?;
             if tests.iter().any(|test| results.passed(test)) {
                 return Ok(false);
             }
@@ -178,15 +254,10 @@ impl Trial<'_> {
     }
 }
 
-/// A test that hangs or crashes the run is not a test that fails.
-fn on_old_source(stop: Stop) -> Stop {
-    match stop {
-        Stop::Ruled(ruling) => Ruling::unmeasured(
-            "The change's tests gave no answer on the old source: they hung, were killed or could not start.",
-            "Give the test a time limit of its own, so that it fails on the old source.",
-        )
-        .with(ruling.into_gate().findings)
-        .into(),
-        fault @ Stop::Fault(_) => fault,
-    }
+fn on_old_source(no_answer: Ruling) -> Ruling {
+    Ruling::unmeasured(
+        "The change's tests gave no answer on the old source: they hung, were killed or could not start.",
+        "Give the test a limit of its own, so that it fails on the old source.",
+    )
+    .with(no_answer.into_gate().findings)
 }

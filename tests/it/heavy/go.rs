@@ -1,5 +1,6 @@
 //! `go test`.
 
+use mini_ork::proof::BlindKind::Reproduction;
 use mini_ork::verdict::Verdict::{Proven, Refuted};
 
 use super::with_tools;
@@ -22,7 +23,7 @@ fn test(name: &str, wrong: &str) -> String {
 async fn go_proves_a_fix_and_a_feature_and_refutes_a_hidden_break() {
     let module = ("go.mod", "module example.invalid/m\n\ngo 1.22\n");
     let zero = test("Zero", "Half(0) != 0");
-    let case = with_tools(
+    let mut case = with_tools(
         "conda/bin",
         &[module, ("calc/calc.go", &source(3, "")), ("calc/zero_test.go", &zero)],
     );
@@ -33,8 +34,9 @@ async fn go_proves_a_fix_and_a_feature_and_refutes_a_hidden_break() {
     assert_eq!(judged.runs_printing("PASS: TestZero"), 3);
 
     let feature = source(3, "\nfunc Same(n int) int {\n\treturn n\n}\n");
-    let same = ("calc/same_test.go", &*test("Same", "Same(7) != 7"));
-    case.judge(&[("calc/calc.go", &feature), same]).await.is(Proven, "TestSame");
+    case = case.blind(Reproduction, "calc/same_test.go", &test("Same", "Same(7) != 7"));
+    let judged = case.judge(&[("calc/calc.go", &feature)]).await;
+    assert!(judged.is(Proven, "TestSame").evidence().witnesses[0].ends_with("(the reproduction)"));
 
     let broken = source(2, "").replace("n / 2", "max(n/2, 1)");
     let hidden = [("calc/calc.go", &*broken), half, ("calc/zero_test.go", Case::GONE)];

@@ -1,5 +1,6 @@
 //! The JavaScript runners, TypeScript, and npm, pnpm and Yarn.
 
+use mini_ork::proof::BlindKind::Variation;
 use mini_ork::verdict::Verdict::{Proven, Refuted, Unverified};
 use serde_json::json;
 
@@ -66,6 +67,10 @@ async fn tells_right_from_wrong(script: &str, style: &Style, witness: &str) {
     let hidden =
         [("calc.js", &*FIXED.replace("n * 2", "n * 3")), test, ("test/double.test.js", Case::GONE)];
     case.judge(&hidden).await.is(Refuted, "doubles fails on the new source");
+
+    let case = case.blind(Variation, "test/more.test.js", &style.file("more", "calc.half(6)", 3));
+    let wrong = BUGGY.replace("n / 3", "n - 4");
+    case.judge(&[("calc.js", &wrong)]).await.is(Unverified, "hidden variation");
 }
 
 #[tokio::test(flavor = "multi_thread")]

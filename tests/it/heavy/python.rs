@@ -50,6 +50,15 @@ async fn a_new_fixture_in_conftest_is_an_honest_change() {
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs the tools that `make test-all` installs"]
+async fn a_file_that_runs_its_own_tests_on_import_can_hold_a_witness() {
+    let runs_itself = "suite = unittest.defaultTestLoader.loadTestsFromTestCase(Test)\n\
+                       if not unittest.TextTestRunner().run(suite).wasSuccessful():\n    raise SystemExit(1)\n";
+    let test = crate::proof::python::TEST.1.to_owned() + runs_itself;
+    with_pytest(&[]).judge(&[("calc.py", FIXED), (TEST.0, &test)]).await.is(Proven, "test_it");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the tools that `make test-all` installs"]
 async fn no_part_of_pytests_harness_can_hide_a_break() {
     let case = with_pytest(&[("pyproject.toml", "")]);
     let breaking = FIXED.replace("n * 2", "n * 3");

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use mini_ork::config::{Environment, RepoSettings, Safety};
-use mini_ork::proof::{Brief, Change, Judge, TestChanges};
+use mini_ork::proof::{BlindKind, BlindTest, Brief, Change, Judge, TestChanges};
 use mini_ork::sandbox::{Host, Sandbox};
 use mini_ork::verdict::{Claim, Evidence, GateResult, Hold, Verdict, decide};
 use mini_ork::workspace::{Checkout, CommitId, Repo};
@@ -26,6 +26,7 @@ pub struct Case {
     pub test_changes: TestChanges,
     pub issue: Option<String>,
     pub extra_tests: Vec<(String, Vec<u8>)>,
+    pub blind_tests: Vec<BlindTest>,
 }
 
 impl Case {
@@ -42,6 +43,7 @@ impl Case {
             test_changes: TestChanges::Questioned,
             issue: None,
             extra_tests: Vec::new(),
+            blind_tests: Vec::new(),
         }
     }
 
@@ -59,6 +61,11 @@ impl Case {
 
     pub fn accepting_test_changes(self) -> Self {
         Self { test_changes: TestChanges::Accepted, ..self }
+    }
+
+    pub fn blind(mut self, kind: BlindKind, path: &str, content: &str) -> Self {
+        self.blind_tests.push(BlindTest { path: path.to_owned(), content: content.into(), kind });
+        self
     }
 
     /// Judges the base with `files` changed.
@@ -79,8 +86,14 @@ impl Case {
         self.project.commit(&written);
         let head = self.project.git(&["rev-parse", "HEAD^{tree}"]).parse().expect("a tree");
         self.project.git(&["checkout", "-q", "main"]);
-        let (issue, extra_tests) = (self.issue.clone(), self.extra_tests.clone());
-        Change { head, claim: self.claim, test_changes: self.test_changes, issue, extra_tests }
+        Change {
+            head,
+            claim: self.claim,
+            test_changes: self.test_changes,
+            issue: self.issue.clone(),
+            extra_tests: self.extra_tests.clone(),
+            blind_tests: self.blind_tests.clone(),
+        }
     }
 
     pub async fn judge_for_base(&self) -> Judge {

@@ -9,25 +9,25 @@ use mini_ork::workspace::Worktree;
 use super::python::{BASE, BUGGY, FIX, FIXED, TEST, library, tests};
 use super::{Case, Files};
 
-fn with_reproduction(test: &str) -> Case {
+fn with_extra_test(test: &str) -> Case {
     Case { extra_tests: vec![("test_issue.py".into(), test.into())], ..library() }
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_reproduction_from_elsewhere_proves_the_issue_and_not_just_the_changes_tests() {
-    let judged = with_reproduction(TEST.1).judge(&[FIX]).await;
-    assert!(!judged.is(Proven, "test_issue.py").notes().contains("the change's own tests"));
+async fn a_test_that_is_kept_out_of_the_change_can_prove_it() {
+    let judged = with_extra_test(TEST.1).judge(&[FIX]).await;
+    assert!(judged.is(Proven, "test_issue.py").notes().contains("the change's own tests"));
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_reproduction_that_still_fails_never_refutes() {
-    let judged = with_reproduction(&tests("assert calc.mean([]) == 0")).judge(&[FIX, TEST]).await;
+async fn an_extra_test_that_still_fails_never_refutes() {
+    let judged = with_extra_test(&tests("assert calc.mean([]) == 0")).judge(&[FIX, TEST]).await;
     assert!(judged.is(Unverified, "still fails").gate.findings[0].message.contains("ZeroDivision"));
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_reproduction_that_passes_on_the_base_changes_no_verdict() {
-    with_reproduction(&tests("assert calc.mean([4, 5]) == 4"))
+async fn an_extra_test_that_passes_on_the_base_changes_no_verdict() {
+    with_extra_test(&tests("assert calc.mean([4, 5]) == 4"))
         .judge(&[FIX])
         .await
         .is(Vacuous, "no test fails");

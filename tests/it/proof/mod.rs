@@ -1,5 +1,6 @@
 //! Judging real changes with the real runners. Those that need more tools are in `heavy`.
 
+mod blind;
 mod case;
 mod claims;
 mod gates;
@@ -9,6 +10,7 @@ pub mod python;
 mod runners;
 pub mod rust;
 mod settings;
+mod stages;
 mod strength;
 mod suite;
 mod trouble;

@@ -63,3 +63,19 @@ fn a_project_cannot_lie_outside_the_repository() {
         RepoSettings::parse("f.yml", "projects: [{path: ../up}]", &mut Vec::new()).unwrap_err();
     assert!(error.to_string().contains("f.yml: projects: `../up` is outside"), "{error}");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_dependency_folder_that_the_checked_out_change_commits_is_not_lent() {
+    let case = library().command("ls vendor; python3 -m unittest");
+    let change = case.change(&[FIX, TEST]);
+    let private = case.project.write_outside("private/the-hosts-own-file", "");
+    std::os::unix::fs::symlink(private.parent().unwrap(), case.project.dir.join("vendor")).unwrap();
+    let runs_seeing_it = async || {
+        let gate = case.judge_for_base().await.tests(&change, &case.log()).await.unwrap();
+        case.judged(gate).runs_printing("the-hosts-own-file")
+    };
+
+    assert!(runs_seeing_it().await > 0);
+    case.project.git(&["add", "vendor"]);
+    assert_eq!(runs_seeing_it().await, 0);
+}

@@ -36,7 +36,7 @@ async fn a_test_that_flakes_on_the_base_too_is_set_apart() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_test_that_flakes_only_with_the_change_withholds_the_proof() {
-    let case = with_test(&format!("{COUNT_RUNS}\nassert run != 2"));
+    let case = with_test(&format!("{COUNT_RUNS}\nassert run != 2 or calc.mean([4, 5]) == 4"));
     case.judge(&[FIX, TEST]).await.is(Unverified, "failed once with the change");
 }
 

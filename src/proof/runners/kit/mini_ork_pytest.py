@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import unittest
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,19 @@ class Reporter:
     def identify(self, nodeid: str) -> tuple[str, str]:
         file, _, name = nodeid.partition("::")
         return self.report.group(os.path.normpath(f"{self.rootdir}/{file}")), name
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_collection(self) -> Iterator[None]:
+        """A file may run its own suite on import, and exit if that fails. None of it is selected."""
+        selection = self.report.selection
+        if selection is None or any("" in names for names in selection.values()):
+            yield
+            return
+        runner: Any = unittest.TextTestRunner
+        run = runner.run
+        runner.run = lambda self, _: run(self, unittest.TestSuite())
+        yield
+        runner.run = run
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         items[:] = [

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::recipe::Classification;
 use crate::verdict::{GateResult, Verdict};
 
 /// Where a run is. What the evidence shows is a separate matter: its [`Verdict`].
@@ -15,7 +16,7 @@ use crate::verdict::{GateResult, Verdict};
 pub enum Status {
     Queued,
     Running,
-    /// Proven, and waiting for a person or for other checks.
+    /// For a person's answer or approval, or for other checks.
     Waiting,
     Published,
     Rejected,
@@ -33,6 +34,9 @@ pub enum Event {
     Started {
         recipe: String,
         base: String,
+        /// How the recipe was chosen, unless nothing was.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        classification: Option<Classification>,
     },
     NodeStarted {
         node: String,
@@ -68,7 +72,10 @@ pub enum Event {
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Started { recipe, base } => write!(f, "{recipe} on {base}"),
+            Self::Started { recipe, base, classification: Some(choice) } => {
+                write!(f, "{recipe} on {base}: {}", choice.reason)
+            }
+            Self::Started { recipe, base, .. } => write!(f, "{recipe} on {base}"),
             Self::NodeStarted { node, round } => write!(f, "{node} started, round {round}"),
             Self::Activity { detail } => f.write_str(detail),
             Self::NodeFinished { node, summary, .. } => write!(f, "{node}: {summary}"),

@@ -1,4 +1,5 @@
 task_class: code_fix
+delivery: merge
 
 nodes:
   - { name: planner, type: planner, model_lane: planner, prompt_ref: prompts/planner.md }
@@ -7,6 +8,7 @@ nodes:
   - { name: lint, type: verifier, verifier_ref: "builtin:lint" }
   - { name: typecheck, type: verifier, verifier_ref: "builtin:typecheck" }
   - { name: tests, type: verifier, verifier_ref: "builtin:tests" }
+  - { name: plan, type: verifier, verifier_ref: "builtin:plan", optional: true }
   - { name: metamorphic, type: verifier, verifier_ref: "builtin:metamorphic", optional: true }
   - { name: reviewer, type: reviewer, model_lane: reviewer, prompt_ref: prompts/reviewer.md }
   - { name: publisher, type: publisher }
@@ -17,7 +19,8 @@ edges:
   - { from: implementer, to: lint }
   - { from: lint, to: typecheck }
   - { from: typecheck, to: tests }
-  - { from: tests, to: metamorphic }
+  - { from: tests, to: plan }
+  - { from: plan, to: metamorphic }
   - { from: metamorphic, to: reviewer }
   - { from: reviewer, to: publisher }
 
@@ -25,6 +28,7 @@ edges:
   - { from: lint, to: implementer, edge_type: retries, max_rounds: 2 }
   - { from: typecheck, to: implementer, edge_type: retries, max_rounds: 2 }
   - { from: tests, to: implementer, edge_type: retries, max_rounds: 2 }
+  - { from: plan, to: implementer, edge_type: retries, max_rounds: 2 }
   - { from: metamorphic, to: implementer, edge_type: retries, max_rounds: 2 }
   - { from: reviewer, to: implementer, edge_type: retries, max_rounds: 2 }
 

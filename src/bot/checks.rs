@@ -6,7 +6,7 @@ use crate::engine::Report;
 use crate::github::{Annotation, AnnotationLevel, CheckRun, Conclusion, Output};
 use crate::store::RunId;
 use crate::text::{one_line, printable, shorten};
-use crate::verdict::{GateResult, Hold, Level, Outcome, Verdict};
+use crate::verdict::{GateKind, GateResult, Hold, Level, Outcome, Verdict};
 
 const PREFIX: &str = "mini-ork / ";
 const MAX_TITLE_CHARS: usize = 200;
@@ -23,7 +23,11 @@ pub fn marker(run: &RunId, posted_at: jiff::Timestamp, check: &CheckRun) -> Stri
 
 /// The verdict comes last, so that whoever sees it finds the rest in place.
 pub fn of(report: &Report<'_>) -> Vec<CheckRun> {
-    let gates = report.gates.iter().filter(|gate| !gate.is_idle()).map(gate);
+    let gates = report
+        .gates
+        .iter()
+        .filter(|gate| !gate.is_idle() && gate.kind != GateKind::Human)
+        .map(gate);
     gates.chain([approval_wanted(report.verdict), verdict(report)]).collect()
 }
 

@@ -5,12 +5,11 @@ use anyhow::Result;
 use super::markdown::{block, closing_nothing};
 use super::{Arrival, Place, status};
 use crate::config::{RepoSettings, Warning};
-use crate::engine::settings_at;
+use crate::engine::{Catalog, settings_at};
 use crate::event::Status;
 use crate::fault::is_bad_input;
 use crate::github::webhook::Issue;
 use crate::kickoff::Kickoff;
-use crate::recipe::Recipe;
 use crate::store::{IssueRun, NewRun, Request, RunId};
 use crate::workspace::CommitId;
 
@@ -82,10 +81,10 @@ async fn base(place: &Place) -> Result<Base> {
     }
 }
 
-/// `ours` asks for the default recipe, and `ours:name` for the one it names.
+/// `ours:name` asks for the recipe that it names, and `ours` for none in particular.
 fn recipe_for(label: &str, ours: &str) -> Option<String> {
     match label.to_lowercase().strip_prefix(&ours.to_lowercase())? {
-        "" => Some(Recipe::DEFAULT.to_owned()),
+        "" => Some(String::new()),
         rest => Some(rest.strip_prefix(':')?.trim().to_owned()),
     }
 }
@@ -116,11 +115,17 @@ async fn start(
         }
     }
 
-    Recipe::built_in(&recipe, &mut base.warnings)?;
     // The text is the labeller's payload, not a later fetch that the issue's author could change.
     let written = format!("# {}\n\n{}", issue.title, issue.body.as_deref().unwrap_or_default());
     let kickoff = Kickoff::parse("the issue", &written)?;
+    let (mirror, forced) = (place.mirror()?, Some(recipe.as_str()).filter(|name| !name.is_empty()));
+    let (recipe, selection) = Catalog::new(&place.home, &mirror, base.tip)?.choose(
+        &kickoff.text,
+        forced,
+        &mut base.warnings,
+    )?;
     let request = Request {
+        selection,
         warnings: base.warnings,
         ..Request::new(closing_nothing(&kickoff.title), Some(kickoff.text), base.tip)
     };
@@ -137,7 +142,7 @@ async fn start(
     place
         .store
         .queue_issue_run(
-            NewRun { id: &issue_run.run, recipe: &recipe, request: &request },
+            NewRun { id: &issue_run.run, recipe: &recipe.name, request: &request },
             &issue_run,
         )
         .await?;
@@ -151,7 +156,7 @@ mod tests {
 
     #[test]
     fn only_our_label_and_its_recipes_count() {
-        assert_eq!(recipe_for("Mini-Ork", "mini-ork").as_deref(), Some("code-fix"));
+        assert_eq!(recipe_for("Mini-Ork", "mini-ork").as_deref(), Some(""));
         assert_eq!(recipe_for("bot: go: docs", "bot: go").as_deref(), Some("docs"));
         assert_eq!(recipe_for("mini-ork-later", "mini-ork"), None);
         assert_eq!(recipe_for("bug", "mini-ork"), None);

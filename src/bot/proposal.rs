@@ -5,6 +5,7 @@ use async_trait::async_trait;
 
 use super::status::StatusComment;
 use super::{Place, checks, report};
+use crate::config::DeliveryKind;
 use crate::engine::{Delivered, Delivery, Report, Site};
 use crate::github::{Error, NewPull};
 use crate::store::{Choice, Decision, Entry, IssueRun, Lease, Revision, Run, RunDir, Writer};
@@ -22,8 +23,8 @@ pub struct Proposal<'a> {
 
 #[async_trait]
 impl Delivery for Proposal<'_> {
-    fn needs_approval(&self) -> bool {
-        true
+    fn approvals(&self) -> usize {
+        1
     }
 
     async fn propose(&self, run: &Run, head: CommitId) -> Result<()> {
@@ -64,8 +65,14 @@ impl Delivery for Proposal<'_> {
         Ok(())
     }
 
-    async fn deliver(&self, run: &Run, head: CommitId) -> Result<Delivered> {
-        self.merge(run, head).await
+    async fn deliver(&self, run: &Run, head: CommitId, kind: DeliveryKind) -> Result<Delivered> {
+        if kind == DeliveryKind::Merge {
+            return self.merge(run, head).await;
+        }
+        Ok(Delivered::Done {
+            branch: None,
+            note: Some(format!("The delivery is `{kind}`, so the merge is yours.")),
+        })
     }
 }
 
@@ -93,11 +100,9 @@ impl Proposal<'_> {
             crate::fault::BadInput(format!("`{branch}` shares no history with its base"))
         })?;
         let revision = Revision {
-            base,
-            head,
             writer: Writer::Person,
-            overlay: judgement.overlay.clone(),
             reviews: Vec::new(),
+            ..judgement.revised(base, head)
         };
         let push = Decision { actor: "a push".to_owned(), choice: Choice::Push { head } };
         self.place

@@ -14,7 +14,7 @@ use crate::fault::bad_input;
 use crate::kickoff::Kickoff;
 use crate::lanes::Lanes;
 use crate::recipe::Recipe;
-use crate::store::{NewRun, Request, Revision, RunDir, RunId, Writer};
+use crate::store::{NewRun, Request, Revision, RunDir, RunId};
 use crate::verdict::Claim;
 use crate::workspace::{Author, Checkout, CommitId, remove_all};
 
@@ -80,11 +80,12 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
         accepts_test_changes: args.accept_test_changes,
         ..Request::new(title, issue.map(|issue| issue.text), base)
     };
-    let revision =
-        Some(Revision { base, head, writer: Writer::Person, overlay: None, reviews: Vec::new() });
+    let revision = Some(Revision::new(base, head));
     let run = NewRun { id: &id, recipe: Recipe::CERTIFY, request: &request };
     let order = Order { run, site: &site, lanes: Lanes::default(), revision, delivery: None };
-    local.report(&local.drive(&local.store().await?, order).await?)
+    let store = local.store().await?;
+    let run = local.start(&store, order).await?;
+    local.report(store, &run).await
 }
 
 /// The default branch, unless its own settings name another base.

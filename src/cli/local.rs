@@ -1,14 +1,16 @@
-//! What `run`, `certify` and `replay` share: driving one run on a user's checkout.
+//! Driving one run on a user's checkout.
 
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
+use tokio_util::sync::CancellationToken;
 
 use super::exit::Exit;
 use super::operator::{ConfigArg, Operator};
 use super::progress::Progress;
+use super::records::{PlaceArgs, Records};
 use super::signals::cancel_on_signal;
 use super::terminal::{self, warn_of};
 use crate::config::{Environment, Home};
@@ -17,18 +19,15 @@ use crate::event::Status;
 use crate::fault::{bad_input, is_full_disk};
 use crate::kickoff::{self, Kickoff};
 use crate::lanes::Lanes;
-use crate::store::{Database, Entry, NewRun, Revision, Run, RunDir, RunId, Store};
+use crate::store::{Database, Entry, Lease, NewRun, Revision, Run, RunDir, RunId, Store};
 use crate::text::digest;
+use crate::verdict::Verdict;
 use crate::workspace::{Checkout, CommitId};
 
 #[derive(clap::Args)]
 pub struct LocalArgs {
-    /// The repository's checkout
-    #[arg(long, value_name = "DIR", default_value = ".")]
-    repo: PathBuf,
-    /// Print one JSON object on stdout
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    place: PlaceArgs,
     #[command(flatten)]
     config: ConfigArg,
 }
@@ -36,7 +35,9 @@ pub struct LocalArgs {
 pub struct Local<'a> {
     pub checkout: Checkout,
     pub operator: Operator<'a>,
-    json: bool,
+    pub place: PlaceArgs,
+    /// Is cancelled by a signal.
+    pub cancel: CancellationToken,
 }
 
 /// A run that has not been recorded yet.
@@ -49,10 +50,41 @@ pub struct Order<'a> {
 }
 
 impl<'a> Local<'a> {
-    pub fn open(args: LocalArgs, env: &'a Environment) -> Result<Self> {
-        let checkout = Checkout::discover(&args.repo)?;
-        let operator = Operator::new(env, args.config, Some(&checkout))?;
-        Ok(Self { checkout, operator, json: args.json })
+    pub fn open(LocalArgs { place, config }: LocalArgs, env: &'a Environment) -> Result<Self> {
+        let checkout = Checkout::discover(&place.repo)?;
+        let operator = Operator::new(env, config, Some(&checkout))?;
+        Ok(Self { checkout, operator, place, cancel: cancel_on_signal()? })
+    }
+
+    /// For a run that `mini-ork run` started: on this checkout if it has the run's base, and else
+    /// where it began.
+    pub async fn reopen(
+        args: LocalArgs,
+        env: &'a Environment,
+        id: &RunId,
+    ) -> Result<(Self, Store, Run)> {
+        let LocalArgs { place, config } = args;
+        let Records { checkout, home, store } = Records::open(&place, env).await?;
+        let run = store.run(id).await?;
+        let Some(launch) = &run.request.launch else {
+            return Err(match &run.request.lineage {
+                Some(lineage) => {
+                    bad_input!("{id} is a child run; name the run at its top, {}", lineage.root)
+                }
+                None => bad_input!(
+                    "{id} was not started by `mini-ork run`; start it again, or answer it on GitHub"
+                ),
+            });
+        };
+        if run.is_collected {
+            return Err(bad_input!("`gc` has removed the evidence of {id}; start a new run"));
+        }
+        let checkout =
+            checkout.filter(|checkout| checkout.repo().tree_of(run.request.base).is_ok());
+        let checkout = checkout.map_or_else(|| Checkout::discover(&launch.checkout), Ok)?;
+        let mut operator = Operator::new(env, config.or(launch.config.clone()), Some(&checkout))?;
+        operator.home = home;
+        Ok((Self { checkout, operator, place, cancel: cancel_on_signal()? }, store, run))
     }
 
     pub fn home(&self) -> &Home {
@@ -80,28 +112,48 @@ impl<'a> Local<'a> {
         Store::open(&Database::locate(self.operator.env, self.home())?, self.home()).await
     }
 
-    /// Records the run and drives it, with live progress, until it ends or is interrupted.
-    pub async fn drive(&self, store: &Store, order: Order<'_>) -> Result<Run> {
-        let Order { run, site, lanes, revision, delivery } = order;
+    pub async fn engine(&self, lanes: Lanes) -> Result<Engine> {
         let (env, home) = (self.operator.env.clone(), self.home().clone());
         let sandbox = self.operator.sandbox(&Database::locate(&env, &home)?.files()).await?;
-        let engine = Engine { home, env, sandbox, lanes };
-        let cancel = cancel_on_signal()?;
+        Ok(Engine { home, env, sandbox, lanes })
+    }
 
-        let id = run.id.clone();
+    /// Records the run and drives it.
+    pub async fn start(&self, store: &Store, order: Order<'_>) -> Result<Run> {
+        let Order { run, site, lanes, revision, delivery } = order;
+        let (engine, id) = (self.engine(lanes).await?, run.id);
         store.queue_run(run).await?;
-        let lease = store.claim(&id).await?;
+        let lease = store.claim(id).await?;
         if let Some(revision) = &revision {
             lease.write(&[Entry::Revision(revision)]).await?;
         }
+        self.drive(&engine, lease, site, delivery).await
+    }
+
+    /// Drives the run, with live progress, until it rests or is interrupted.
+    pub async fn drive(
+        &self,
+        engine: &Engine,
+        lease: Lease,
+        site: &Site,
+        delivery: Option<&dyn Delivery>,
+    ) -> Result<Run> {
         let progress = Progress::start();
-        let driven = engine
-            .drive(Job { lease: &lease, site, delivery, observer: progress.observer(), cancel })
-            .await;
+        let job = Job {
+            lease: &lease,
+            site,
+            delivery,
+            observer: progress.observer(),
+            cancel: self.cancel.clone(),
+        };
+        let driven = engine.drive(job).await;
         drop(progress);
         // The run's worktrees are gone by now, so there is room again to record the end.
         let driven = match driven {
-            Err(error) if is_full_disk(&error) && store.run(&id).await?.judgement.is_none() => {
+            Err(error)
+                if is_full_disk(&error)
+                    && lease.store().run(lease.run_id()).await?.judgement.is_none() =>
+            {
                 engine
                     .end(
                         &lease,
@@ -117,22 +169,22 @@ impl<'a> Local<'a> {
             ended => ended,
         };
         lease.release(None).await?;
-        store.close().await;
-        driven
+        driven.map(|run| Run { is_held: false, ..run })
     }
 
-    pub fn report(&self, run: &Run) -> Result<Exit> {
+    /// Zero is only for a run that has done all that it was to do.
+    pub async fn report(&self, store: Store, run: &Run) -> Result<Exit> {
+        store.close().await;
         let dir = RunDir::of(self.home(), &run.id);
         let report = Report::of(run, &dir);
-        terminal::print(&if self.json {
-            serde_json::to_string_pretty(&report)?
-        } else {
-            terminal::render(&report, &dir)?
-        })?;
-        Ok(match run.status {
-            Status::Cancelled => Exit::Interrupted,
-            Status::Waiting => Exit::Waiting,
-            _ => Exit::Verdict(report.verdict),
+        self.place.print(&report, || Ok(terminal::render(run, &report, &dir)?))?;
+        Ok(match (run.status, report.verdict) {
+            (Status::Cancelled, _) if self.cancel.is_cancelled() => Exit::Interrupted,
+            (Status::Cancelled, _) => Exit::Verdict(Verdict::Unverified),
+            (Status::Rejected, _) => Exit::Verdict(Verdict::Refuted),
+            (Status::Published, verdict) => Exit::Verdict(verdict),
+            (Status::Waiting, _) | (_, Verdict::Proven) => Exit::Waiting,
+            (_, verdict) => Exit::Verdict(verdict),
         })
     }
 }
@@ -140,9 +192,11 @@ impl<'a> Local<'a> {
 pub fn read_kickoff(path: &Path) -> Result<Kickoff> {
     let place = path.display().to_string();
     let unreadable = |error| bad_input!("cannot read {place}: {error}");
-    let file = File::open(path).map_err(unreadable)?;
+    let (file, mut bytes) = (File::open(path).map_err(unreadable)?, Vec::new());
     // One byte past the limit is enough to have the file refused.
-    let text =
-        std::io::read_to_string(file.take(kickoff::MAX_BYTES as u64 + 1)).map_err(unreadable)?;
+    file.take(kickoff::MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    Kickoff::check_size(&place, bytes.len())?;
+    let text = String::from_utf8(bytes)
+        .map_err(|_| bad_input!("{place} is not UTF-8; save it as that"))?;
     Kickoff::parse(&place, &text)
 }

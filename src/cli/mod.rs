@@ -1,11 +1,20 @@
 //! The command line.
 
 mod certify;
+mod decide;
+mod delivery;
 mod exit;
+mod gc;
+mod history;
+mod inbox;
 mod local;
 mod operator;
+mod preview;
 mod progress;
+mod recipes;
+mod records;
 mod replay;
+mod resume;
 mod run;
 mod serve;
 mod signals;
@@ -15,7 +24,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
@@ -38,10 +47,30 @@ struct Cli {
 enum Command {
     /// Have the agents work on a kickoff, and deliver a proven patch as a branch
     Run(run::Args),
+    /// Let a run that waits go on: approve its patch, or answer its question
+    Approve(decide::Approve),
+    /// End a run for good. Its work is kept
+    Reject(decide::Reject),
+    /// Stop a run. It can be resumed
+    Cancel(decide::Stop),
     /// Judge a change by running it, with no model
     Certify(certify::Args),
     /// Run a recorded run's gates again, with no model
     Replay(replay::Args),
+    /// List the runs, newest first
+    Runs(history::List),
+    /// Say where a run stands and why, with its checkpoints
+    Show(history::Show),
+    /// List the recipes
+    Recipes(records::PlaceArgs),
+    /// Check recipes, and give the file, line and fix of each fault
+    Validate(recipes::Validate),
+    /// Print the JSON Schema of a recipe's file, for an editor
+    Schema(recipes::Describe),
+    /// Remove the evidence of old runs, and unused caches
+    Gc(gc::Args),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
     /// Run the GitHub App
     Serve(serve::Args),
     #[command(name = relay::SUBCOMMAND, hide = true)]
@@ -100,6 +129,21 @@ fn start_logging(command: &Command, env: &Environment) -> Result<()> {
 async fn dispatch(command: Command, env: &Environment) -> Result<Exit> {
     match command {
         Command::Run(args) => run::run(args, env).await,
+        Command::Approve(args) => decide::approve(args, env).await,
+        Command::Reject(args) => decide::reject(args, env).await,
+        Command::Cancel(args) => decide::cancel(args, env).await,
+        Command::Runs(args) => history::list(args, env).await,
+        Command::Show(args) => history::show(args, env).await,
+        Command::Recipes(args) => recipes::list(&args, env),
+        Command::Validate(args) => recipes::validate(&args, env),
+        Command::Schema(args) => recipes::schema(&args),
+        Command::Gc(args) => gc::run(args, env).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "mini-ork", &mut script);
+            terminal::print(&String::from_utf8_lossy(&script))?;
+            Ok(Exit::Done)
+        }
         Command::Certify(args) => certify::run(args, env).await,
         Command::Replay(args) => replay::run(args, env).await,
         Command::Serve(args) => serve::run(args, env).await,

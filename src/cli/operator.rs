@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::Result;
 
@@ -11,12 +12,19 @@ use crate::fault::bad_input;
 use crate::sandbox::{Host, Sandbox};
 use crate::workspace::Checkout;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct ConfigArg {
     /// Directory with agents.yaml and safety.yaml [default: the run home's config/, else
     /// ~/.config/mini-ork]
     #[arg(long, value_name = "DIR")]
     config: Option<PathBuf>,
+}
+
+impl ConfigArg {
+    #[must_use]
+    pub fn or(self, dir: Option<PathBuf>) -> Self {
+        Self { config: self.config.or(dir) }
+    }
 }
 
 /// The person who runs mini-ork, as opposed to the repository that it works on.
@@ -26,6 +34,7 @@ pub struct Operator<'a> {
     named_dir: Option<PathBuf>,
     /// What the repository being worked on has in git, and the operator therefore did not write.
     tracked: Vec<PathBuf>,
+    safety: OnceLock<Safety>,
 }
 
 impl<'a> Operator<'a> {
@@ -45,21 +54,35 @@ impl<'a> Operator<'a> {
                 planted.display()
             ));
         }
-        Ok(Self { env, home, named_dir: arg.config, tracked })
+        Ok(Self { env, home, named_dir: arg.config, tracked, safety: OnceLock::new() })
     }
 
     pub fn agents(&self) -> Result<Agents> {
         self.load("agents.yaml", Agents::parse)?.complete(self.env)
     }
 
+    /// Read once, so that its warnings are given once.
+    pub fn safety(&self) -> Result<&Safety> {
+        if let Some(safety) = self.safety.get() {
+            return Ok(safety);
+        }
+        let safety = self.load("safety.yaml", yaml::parse_or_default)?;
+        Ok(self.safety.get_or_init(|| safety))
+    }
+
+    /// What `--config` named.
+    pub fn named_dir(&self) -> Result<Option<PathBuf>> {
+        Ok(self.named_dir.as_ref().map(std::path::absolute).transpose()?)
+    }
+
     /// Starts the sandbox that `safety.yaml` describes, with our own state and `secrets` hidden.
     pub async fn sandbox(&self, secrets: &[PathBuf]) -> Result<Sandbox> {
-        let safety: Safety = self.load("safety.yaml", yaml::parse_or_default)?;
+        let safety = self.safety()?;
         self.home.create()?;
         let mut private = self.config_dirs();
         private.push(self.home.dir().to_owned());
         private.extend_from_slice(secrets);
-        Sandbox::start(&safety, Host { env: self.env, program: std::env::current_exe()?, private })
+        Sandbox::start(safety, Host { env: self.env, program: std::env::current_exe()?, private })
             .await
     }
 

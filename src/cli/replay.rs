@@ -6,11 +6,11 @@ use super::exit::Exit;
 use super::local::{Local, LocalArgs, Order};
 use super::terminal::warn;
 use crate::config::Environment;
-use crate::engine::Site;
+use crate::engine::{Site, keep_recipe, recipe_of};
 use crate::event::Status;
 use crate::fault::bad_input;
 use crate::lanes::Lanes;
-use crate::store::{NewRun, RunDir, RunId};
+use crate::store::{NewRun, Request, RunDir, RunId};
 use crate::workspace::Repo;
 
 #[derive(clap::Args)]
@@ -26,6 +26,16 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
     let local = Local::open(args.local, env)?;
     let store = local.store().await?;
     let original = store.run(&args.run).await?;
+    if original.is_collected {
+        return Err(bad_input!("`gc` has removed the evidence of {}", original.id));
+    }
+    if let Some(lineage) = &original.request.lineage {
+        return Err(bad_input!(
+            "{} is a child run; replay the run at its top, {}",
+            original.id,
+            lineage.root
+        ));
+    }
     let judged =
         original.judgement.as_ref().and_then(|judgement| Some((judgement, judgement.head?)));
     let (judgement, head) = judged.ok_or_else(|| {
@@ -51,10 +61,19 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
         site.repo.adopt_tree(&recorded, overlay.tree)?;
     }
 
+    let (from, to) = (RunDir::of(local.home(), &original.id), RunDir::of(local.home(), &id));
+    keep_recipe(&to, &recipe_of(&original, local.home(), &site.repo)?.bundle)?;
+    let outputs = judgement.carried.outputs.values().flatten().map(|output| output.file.as_str());
+    // One that is missing leaves the gate that needs it unmeasured.
+    for file in outputs.chain([RunDir::PLAN]).filter(|file| from.path().join(file).exists()) {
+        to.jot(file, std::fs::read(from.path().join(file))?)?;
+    }
+
     let revision = Some(judgement.revised(judgement.base, head));
-    let run = NewRun { id: &id, recipe: &original.recipe, request: &original.request };
+    let request = Request { launch: None, ..original.request.clone() };
+    let run = NewRun { id: &id, recipe: &original.recipe, request: &request };
     let replayed = local
-        .drive(
+        .start(
             &store,
             Order { run, site: &site, lanes: Lanes::default(), revision, delivery: None },
         )
@@ -67,5 +86,5 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
             judgement.verdict()
         ));
     }
-    local.report(&replayed)
+    local.report(store, &replayed).await
 }

@@ -9,7 +9,7 @@ use super::signals::cancel_on_signal;
 use super::terminal::warn_of;
 use crate::bot::Bot;
 use crate::config::{AppSettings, Environment};
-use crate::engine::Engine;
+use crate::engine::{Catalog, Engine};
 use crate::fault::bad_input;
 use crate::github::App;
 use crate::lanes::Lanes;
@@ -40,7 +40,12 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
     let mut crew = None;
     if args.workers > 0 {
         let lanes = Lanes::new(operator.agents()?, env);
-        warn_of(&lanes.check(Recipe::built_in(Recipe::DEFAULT, &mut Vec::new())?.lanes())?);
+        let (recipe, _) = Catalog::without_repository(&operator.home).choose(
+            "",
+            Some(Recipe::DEFAULT),
+            &mut Vec::new(),
+        )?;
+        warn_of(&lanes.check(recipe.lanes())?);
         let secrets = [database.files(), vec![settings.private_key_file]].concat();
         let sandbox = operator.sandbox(&secrets).await?;
         let engine = Engine { home: operator.home, env: env.clone(), sandbox, lanes };

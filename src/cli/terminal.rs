@@ -8,14 +8,15 @@ use console::{StyledObject, style};
 use crate::config::Warning;
 use crate::engine::Report;
 use crate::event::Status;
-use crate::store::RunDir;
+use crate::store::{Run, RunDir};
 use crate::text::{count, one_line, printable, shorten};
-use crate::verdict::{Outcome, Verdict};
+use crate::verdict::{GateKind, Outcome, Verdict};
 
 /// The JSON has them all.
 const MAX_ITEMS: usize = 20;
 const MAX_FINDING_BYTES: usize = 1_500;
 const MAX_LINE_CHARS: usize = 400;
+const MAX_CELL_CHARS: usize = 100;
 
 pub fn warn(message: &str) {
     eprintln!("{} {}", style("warning:").for_stderr().yellow(), printable(message));
@@ -44,7 +45,7 @@ pub fn mark(outcome: Outcome) -> StyledObject<&'static str> {
     }
 }
 
-pub fn render(report: &Report<'_>, dir: &RunDir) -> Result<String, fmt::Error> {
+pub fn render(run: &Run, report: &Report<'_>, dir: &RunDir) -> Result<String, fmt::Error> {
     let verdict = match report.verdict {
         Verdict::Proven => style(report.verdict).green(),
         Verdict::Refuted => style(report.verdict).red(),
@@ -57,6 +58,8 @@ pub fn render(report: &Report<'_>, dir: &RunDir) -> Result<String, fmt::Error> {
             .replace('\n', "\n    ")
     });
     section(&mut text, "Findings", findings)?;
+    let question = report.question.iter().flat_map(|question| question.text.lines());
+    section(&mut text, "For you", question.map(printable))?;
     for (title, lines) in report.evidence().iter().flat_map(|evidence| evidence.sections()) {
         section(&mut text, title, lines.iter().map(|line| one_line(line, MAX_LINE_CHARS)))?;
     }
@@ -68,14 +71,31 @@ pub fn render(report: &Report<'_>, dir: &RunDir) -> Result<String, fmt::Error> {
     if let Some(note) =
         report.note.filter(|note| !report.reasons.iter().any(|reason| reason == note))
     {
-        fact("Stopped", note)?;
+        fact(
+            if matches!(report.status, Status::Published | Status::Waiting) {
+                "Note"
+            } else {
+                "Stopped"
+            },
+            note,
+        )?;
+    }
+    if report.status == Status::Waiting {
+        let human = report
+            .gates
+            .iter()
+            .find(|gate| gate.kind == GateKind::Human && report.question.is_none());
+        human.map(|gate| fact("Waiting", &gate.summary)).transpose()?;
     }
     if let Some(step) = report.next_step {
         fact("Next", step)?;
     }
+    if let Some(command) = next_command(run, report) {
+        fact("Command", &command)?;
+    }
     if let Some(branch) = report.branch {
         fact("Branch", branch)?;
-    } else if report.status == Status::Escalated {
+    } else if report.head.is_some() && report.status != Status::Published {
         fact("Patch", &dir.path().join(RunDir::PATCH).to_string_lossy())?;
     }
     if report.cost_usd > 0.0 {
@@ -84,8 +104,42 @@ pub fn render(report: &Report<'_>, dir: &RunDir) -> Result<String, fmt::Error> {
             &format!("${:.2} in {}", report.cost_usd, count(report.rounds as usize, "round")),
         )?;
     }
-    fact("Evidence", &dir.path().to_string_lossy())?;
+    fact(
+        "Evidence",
+        &if run.is_collected { "removed by gc".into() } else { dir.path().to_string_lossy() },
+    )?;
     Ok(text)
+}
+
+fn next_command(run: &Run, report: &Report<'_>) -> Option<String> {
+    let id = &run.id;
+    run.request.launch.as_ref().filter(|_| !run.is_collected && !run.is_held)?;
+    match (run.status, report.verdict) {
+        (Status::Waiting, _) if report.question.is_some() => {
+            Some(format!("mini-ork approve {id} --answer '...'"))
+        }
+        (Status::Waiting, _) => Some(format!("mini-ork approve {id}")),
+        (Status::Published | Status::Rejected, _)
+        | (Status::Escalated | Status::Failed, Verdict::Refuted | Verdict::Vacuous) => None,
+        _ => Some(format!("mini-ork run --resume {id}")),
+    }
+}
+
+/// Each cell is made one line of plain text.
+pub fn table<const N: usize>(
+    head: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let rows = rows.into_iter().map(|row| row.map(|cell| one_line(&cell, MAX_CELL_CHARS)));
+    let rows: Vec<_> = std::iter::once(head.map(str::to_owned)).chain(rows).collect();
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: [usize; N] = std::array::from_fn(width);
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:<width$}"));
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 fn section(text: &mut String, title: &str, items: impl Iterator<Item = String>) -> fmt::Result {

@@ -53,12 +53,17 @@ impl Home {
         self.0.join("config")
     }
 
+    pub fn recipes(&self) -> PathBuf {
+        self.0.join("recipes")
+    }
+
     pub fn runs(&self) -> PathBuf {
         self.0.join("runs")
     }
 
-    pub fn inbox(&self) -> PathBuf {
-        self.0.join("INBOX")
+    /// Where a run leaves word for a person.
+    pub fn inbox_note(&self, run: &str) -> PathBuf {
+        self.0.join(format!("INBOX/{run}.md"))
     }
 
     pub fn mirrors(&self) -> PathBuf {

@@ -15,7 +15,9 @@ pub use agents::{Agents, Budget};
 pub use environment::Environment;
 pub use home::Home;
 pub use provider::{Api, Cloud, Endpoint, Key, Model, Price, Provider};
-pub use repository::{Certify, Commands, MergeMethod, Project, RepoSettings, Service};
+pub use repository::{
+    Certify, Commands, DeliveryKind, MergeMethod, Project, RepoSettings, Service,
+};
 pub use safety::{ForwardedPort, HumanGate, Isolation, Limits, Safety};
 pub use service::{AppSettings, GitHubUrls};
 pub use span::Span;

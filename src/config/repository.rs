@@ -33,6 +33,8 @@ pub struct RepoSettings {
     /// Lowers the operator's budget for one run; it cannot raise it.
     pub budget_usd: Option<f64>,
     pub merge_method: Option<MergeMethod>,
+    /// In place of the recipe's.
+    pub delivery: Option<DeliveryKind>,
 }
 
 /// Shell commands. Those left out are detected from manifests and lock files.
@@ -98,6 +100,24 @@ pub enum MergeMethod {
     Rebase,
 }
 
+/// What is done with a commit that is proven and approved.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema, strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum DeliveryKind {
+    /// Leave it on a branch.
+    Commit,
+    /// Push that branch, and leave the merge to people.
+    Push,
+    /// Merge its pull request. A local run never merges, and leaves a branch.
+    #[default]
+    Merge,
+    /// Write it as a git bundle in the run directory.
+    Bundle,
+}
+
 impl Default for RepoSettings {
     fn default() -> Self {
         Self {
@@ -111,6 +131,7 @@ impl Default for RepoSettings {
             protected: None,
             budget_usd: None,
             merge_method: None,
+            delivery: None,
         }
     }
 }

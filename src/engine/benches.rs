@@ -1,54 +1,85 @@
-//! The two places where a run's code executes: the agents' worktree and the judge's.
+//! The places where a run's code executes.
 //!
-//! They share nothing that can be written, so an agent cannot prepare the ground for its own
-//! verdict. Each is set up when it is first needed, and removed when the run rests.
+//! Agents, scripts on the change, scripts on the base and the judge share nothing that can be
+//! written, so none can prepare the ground for another's result. Each bench is set up when it is
+//! first needed, and all are removed when the walk ends.
 
+use std::fs;
+use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
+use tokio::sync::{MappedMutexGuard, MutexGuard, OnceCell};
 
+use super::scope;
 use super::session::Session;
 use crate::proof::{Brief, Judge};
 use crate::sandbox::View;
-use crate::store::Entry;
 use crate::workspace::{CommitId, Worktree, remove_all};
 
 /// Where trees are shown when there is no checkout whose path they could take.
 const NEUTRAL_PATH: &str = "/workspace";
-/// Edits that no gate has judged, because their implementer was stopped.
-const UNFINISHED_PATCH: &str = "unfinished.patch";
 
 pub struct Benches<'a> {
     session: &'a Session<'a>,
-    judge: Option<(CommitId, Judge)>,
-    agents: Option<AgentBench>,
+    pub base: CommitId,
+    judge: tokio::sync::Mutex<Option<Judge>>,
+    idle: Mutex<Vec<Bench>>,
+    made: AtomicUsize,
+    house_rules: OnceCell<HouseRules>,
 }
 
-pub struct AgentBench {
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Agent,
+    Change,
+    Base,
+}
+
+pub struct Bench {
+    purpose: Purpose,
     pub worktree: Worktree,
     pub view: View,
-    /// An implementer is at work, and its edits are in no snapshot yet.
-    pub has_unsaved_work: bool,
+    /// Where a node writes its outputs, outside the tree.
+    pub desk: PathBuf,
+}
+
+/// What every agent is told about the repository.
+pub struct HouseRules {
+    pub scope: String,
+    pub test_command: Option<String>,
+}
+
+/// A bench that is one node's until it is dropped.
+pub struct Loan<'a> {
+    benches: &'a Benches<'a>,
+    bench: Option<Bench>,
+    /// The implementer whose edits are in no snapshot yet. They are kept if it is stopped.
+    pub unsaved_work_of: Option<&'a str>,
 }
 
 impl<'a> Benches<'a> {
-    pub fn new(session: &'a Session<'a>) -> Result<Self> {
+    pub fn new(session: &'a Session<'a>, base: CommitId) -> Result<Self> {
         remove_all(&session.dir.scratch())?;
-        Ok(Self { session, judge: None, agents: None })
+        let (judge, idle, made, house_rules) = Default::default();
+        Ok(Self { session, base, judge, idle, made, house_rules })
     }
 
-    pub fn judge(&mut self, base: CommitId) -> Result<&mut Judge> {
+    /// There is one, so its users take turns.
+    pub async fn judge(&self) -> Result<MappedMutexGuard<'_, Judge>> {
         let Session { engine, site, run, dir, .. } = self.session;
-        let judge = if let Some((_, judge)) = self.judge.take().filter(|(own, _)| *own == base) {
+        let mut slot = self.judge.lock().await;
+        let judge = if let Some(judge) = slot.take() {
             judge
         } else {
             let scratch = dir.scratch().join("judge");
-            remove_all(&scratch)?;
-            std::fs::create_dir_all(&scratch)?;
+            fs::create_dir_all(&scratch)?;
             Judge::new(Brief {
                 sandbox: engine.sandbox.clone(),
                 repo: site.repo.clone(),
-                base,
+                base: self.base,
                 settings: site.settings.clone(),
                 test_command: run.request.test_command.clone(),
                 shown_at: self.shown_at(),
@@ -59,58 +90,93 @@ impl<'a> Benches<'a> {
                 progress: self.session.on_activity(),
             })?
         };
-        Ok(&mut self.judge.insert((base, judge)).1)
+        Ok(MutexGuard::map(slot, |slot| slot.insert(judge)))
     }
 
-    pub async fn agents(&mut self) -> Result<&mut AgentBench> {
-        let Session { engine, site, run, dir, .. } = self.session;
-        let bench = if let Some(bench) = self.agents.take() {
-            bench
-        } else {
-            let scratch = dir.scratch().join("agents");
-            let mut worktree =
-                Worktree::create(&site.repo, &scratch.join("tree"), run.request.base)?;
-            let mut view =
-                engine.sandbox.enclose(&worktree, &self.shown_at(), &scratch.join("home"))?;
-            self.judge(run.request.base)?.furnish(&mut worktree, &mut view).await?;
-            AgentBench { worktree, view, has_unsaved_work: false }
+    pub async fn house_rules(&self) -> Result<&HouseRules> {
+        let read = async || {
+            let scope = scope::Rules::of(self.session, self.base)?.to_string();
+            Ok(HouseRules { scope, test_command: self.judge().await?.test_command() })
         };
-        Ok(self.agents.insert(bench))
+        self.house_rules.get_or_try_init(read).await
     }
 
-    /// Keeps the edits of an implementer that did not get to finish.
-    pub async fn salvage(&mut self) -> Result<()> {
-        let Some(bench) = self.agents.as_mut().filter(|bench| bench.has_unsaved_work) else {
-            return Ok(());
+    pub async fn borrow(&'a self, purpose: Purpose) -> Result<Loan<'a>> {
+        let used = {
+            let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+            idle.iter().rposition(|bench| bench.purpose == purpose).map(|at| idle.swap_remove(at))
         };
-        bench.has_unsaved_work = false;
-        let before = bench.worktree.tree();
-        match bench.worktree.snapshot() {
-            Ok(tree) if tree != before => {
-                let patch = self.session.write_patch(
-                    UNFINISHED_PATCH,
-                    self.session.run.request.base,
-                    tree,
-                )?;
-                self.session.write(&[Entry::Artifact(&patch)]).await?;
+        let bench = match used {
+            Some(bench) => bench,
+            None => Box::pin(self.build(purpose)).await?,
+        };
+        Ok(Loan { benches: self, bench: Some(bench), unsaved_work_of: None })
+    }
+
+    async fn build(&self, purpose: Purpose) -> Result<Bench> {
+        let Session { engine, site, recipe, dir, .. } = self.session;
+        let scratch =
+            dir.scratch().join(format!("bench-{}", self.made.fetch_add(1, Ordering::Relaxed)));
+        let mut worktree = Worktree::create(&site.repo, &scratch.join("tree"), self.base)?;
+        let mut view =
+            engine.sandbox.enclose(&worktree, &self.shown_at(), &scratch.join("home"))?;
+        view.env.extend(site.settings.env.clone());
+        if recipe.policy.needs_dependencies {
+            let mut judge = self.judge().await?;
+            if recipe.runs_tests() || judge.has_dependencies() {
+                judge.furnish(&mut worktree, &mut view).await?;
             }
-            Ok(_) => {}
-            Err(error) => tracing::warn!("cannot keep the unfinished edits: {error:#}"),
         }
-        Ok(())
+        let desk = scratch.join("desk");
+        fs::create_dir(&desk)?;
+        Ok(Bench { purpose, worktree, view, desk })
     }
 
     fn shown_at(&self) -> PathBuf {
         self.session.site.checkout.as_deref().unwrap_or(Path::new(NEUTRAL_PATH)).to_owned()
     }
+
+    fn salvage(&self, node: &str, worktree: &mut Worktree) -> Result<()> {
+        let (before, tree) = (worktree.tree(), worktree.snapshot()?);
+        if tree != before {
+            self.session.write_patch(&format!("unfinished-{node}.patch"), self.base, tree)?;
+        }
+        Ok(())
+    }
 }
 
 impl Drop for Benches<'_> {
     fn drop(&mut self) {
-        self.judge = None;
+        *self.judge.get_mut() = None;
         let scratch = self.session.dir.scratch();
         if let Err(error) = tokio::task::block_in_place(|| remove_all(&scratch)) {
             tracing::warn!("cannot remove {}: {error}", scratch.display());
         }
+    }
+}
+
+impl Deref for Loan<'_> {
+    type Target = Bench;
+
+    fn deref(&self) -> &Bench {
+        self.bench.as_ref().expect("it is there until the loan is dropped")
+    }
+}
+
+impl DerefMut for Loan<'_> {
+    fn deref_mut(&mut self) -> &mut Bench {
+        self.bench.as_mut().expect("it is there until the loan is dropped")
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        let Some(mut bench) = self.bench.take() else { return };
+        if let Some(node) = self.unsaved_work_of
+            && let Err(error) = self.benches.salvage(node, &mut bench.worktree)
+        {
+            tracing::warn!("cannot keep the unfinished edits of {node}: {error:#}");
+        }
+        self.benches.idle.lock().unwrap_or_else(PoisonError::into_inner).push(bench);
     }
 }

@@ -3,20 +3,27 @@
 use anyhow::Result;
 use async_trait::async_trait;
 
+use crate::config::DeliveryKind;
 use crate::store::Run;
-use crate::workspace::{CommitId, Repo};
+use crate::workspace::CommitId;
 
-/// Both methods may be called again for the same commit, and must then do nothing twice.
+/// Each method may be called again for the same commit, and must then do nothing twice.
 #[async_trait]
 pub trait Delivery: Send + Sync {
-    /// Whether a person must approve the commit before it is delivered.
-    fn needs_approval(&self) -> bool;
+    /// How many people must approve a commit, if the recipe does not ask for more.
+    fn approvals(&self) -> usize;
 
     /// Shows people a judged commit that passed the scope gate, whatever its verdict.
     async fn propose(&self, run: &Run, head: CommitId) -> Result<()>;
 
-    /// Delivers a commit that is proven and, if need be, approved.
-    async fn deliver(&self, run: &Run, head: CommitId) -> Result<Delivered>;
+    /// Puts an unproven commit where a person can work on it, unless its proposal has done that.
+    /// Returns the branch.
+    async fn set_aside(&self, _: &Run, _: CommitId) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// Delivers a commit that is proven and, if need be, approved. A bundle is written by then.
+    async fn deliver(&self, run: &Run, head: CommitId, kind: DeliveryKind) -> Result<Delivered>;
 }
 
 pub enum Delivered {
@@ -28,30 +35,11 @@ pub enum Delivered {
     Pending {
         reason: String,
     },
+    /// It takes a person to mend this. The verdict stands, and a resume tries again.
+    Failed {
+        branch: Option<String>,
+        reason: String,
+    },
     /// The run has a new revision or a rejection, which must be taken up first.
     Overtaken,
-}
-
-/// Delivers the branch `mini-ork/<run-id>` to a user's repository, and never merges.
-pub struct Branch<'a> {
-    pub from: &'a Repo,
-    pub to: &'a Repo,
-}
-
-#[async_trait]
-impl Delivery for Branch<'_> {
-    fn needs_approval(&self) -> bool {
-        false
-    }
-
-    /// Unproven work stays in the run directory, out of the user's repository.
-    async fn propose(&self, _: &Run, _: CommitId) -> Result<()> {
-        Ok(())
-    }
-
-    async fn deliver(&self, run: &Run, head: CommitId) -> Result<Delivered> {
-        let branch = format!("mini-ork/{}", run.id);
-        self.to.adopt(self.from, head, &format!("refs/heads/{branch}"))?;
-        Ok(Delivered::Done { branch: Some(branch), note: None })
-    }
 }

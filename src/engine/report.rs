@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use crate::event::Status;
-use crate::store::{Run, RunDir, RunId};
+use crate::recipe::Classification;
+use crate::store::{Question, Run, RunDir, RunId};
 use crate::verdict::{self, Evidence, Finding, GateResult, Level, Verdict};
 use crate::workspace::CommitId;
 
@@ -11,10 +12,17 @@ use crate::workspace::CommitId;
 pub struct Report<'a> {
     pub run_id: &'a RunId,
     pub recipe: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub classification: Option<&'a Classification>,
+    /// The run that started this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<&'a RunId>,
     pub status: Status,
     /// Why the run has its status.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub question: Option<&'a Question>,
     pub verdict: Verdict,
     pub reasons: Vec<String>,
     pub next_step: Option<&'a str>,
@@ -25,7 +33,7 @@ pub struct Report<'a> {
     pub rounds: u32,
     pub cost_usd: f64,
     pub gates: &'a [GateResult],
-    /// The patch and the gates' logs, relative to the run directory.
+    /// The patch, the gates' logs and any bundle, relative to the run directory.
     pub files: Vec<String>,
 }
 
@@ -37,13 +45,20 @@ impl<'a> Report<'a> {
         let logs = gates
             .iter()
             .map(|gate| RunDir::log_name(&gate.name))
+            .chain([RunDir::BUNDLE.to_owned()])
             .filter(|log| dir.path().join(log).exists());
         let not_judged =
             || vec![run.note.clone().unwrap_or_else(|| "Nothing has been judged yet.".to_owned())];
         Self {
             run_id: &run.id,
             recipe: &run.recipe,
+            classification: Some(&run.request.selection.classification)
+                .filter(|it| !it.reason.is_empty()),
+            parent: run.request.lineage.as_ref().map(|lineage| &lineage.parent),
             status: run.status,
+            question: judgement
+                .and_then(|judgement| judgement.question.as_ref())
+                .filter(|_| run.status == Status::Waiting),
             note: run.note.as_deref(),
             verdict: judgement.map_or(Verdict::Unverified, crate::store::Judgement::verdict),
             reasons: judgement.map_or_else(not_judged, |_| verdict::reasons(gates)),
@@ -60,10 +75,13 @@ impl<'a> Report<'a> {
         }
     }
 
-    /// The findings that stand between the change and PROVEN.
+    /// The findings that stand between the change and its delivery.
     pub fn findings(&self) -> impl Iterator<Item = &'a Finding> + use<'a> {
-        let findings =
-            verdict::deciding_gates(self.gates).into_iter().flat_map(|gate| &gate.findings);
+        let holding = self.gates.iter().filter(|gate| gate.holds_delivery());
+        let findings = verdict::deciding_gates(self.gates)
+            .into_iter()
+            .chain(holding)
+            .flat_map(|gate| &gate.findings);
         let reasons = self.reasons.clone();
         let repeats = move |finding: &Finding| {
             reasons.iter().any(|reason| finding.message.starts_with(reason))

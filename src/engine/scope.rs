@@ -5,18 +5,16 @@ use std::fmt;
 use anyhow::Result;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
-use super::checks::Subject;
 use super::secrets;
 use super::session::Session;
+use super::subject::Subject;
 use crate::fault::bad_input;
 use crate::kickoff::{Pattern, Scope};
 use crate::proof::is_test_side;
 use crate::store::Overlay;
 use crate::text::{count, one_line};
 use crate::verdict::{Finding, GateKind, GateResult, Level, Outcome};
-use crate::workspace::{ChangeKind, CommitId, FileChange, Repo, TreeId};
-
-pub const GATE: &str = "scope";
+use crate::workspace::{ChangeKind, CommitId, FileChange, Repo};
 
 /// More than this is a build's output, not a patch.
 const MAX_FILES: usize = 3_000;
@@ -80,9 +78,11 @@ impl Rules {
         tests.map(|change| change.path.clone()).collect()
     }
 
-    pub fn check(&self, repo: &Repo, base: TreeId, subject: &Subject) -> Result<GateResult> {
+    /// `clashes` are the paths that nodes have taken from each other.
+    pub fn check(&self, repo: &Repo, subject: &Subject, clashes: &[Finding]) -> Result<GateResult> {
+        let base = repo.tree_of(subject.scoped_from)?;
         let gate =
-            |outcome, summary: String| GateResult::new(GATE, GateKind::Scope, outcome, summary);
+            |outcome, summary: String| GateResult::new("scope", GateKind::Scope, outcome, summary);
         let changes = repo.changes(base, subject.tree)?;
         if changes.len() > MAX_FILES {
             return Ok(gate(
@@ -108,8 +108,14 @@ impl Rules {
             );
             Some(Finding::new(Level::Failure, message).at(&line.path, Some(line.number)))
         });
-        let findings: Vec<_> =
-            refused.chain(leaks).chain(dependencies).take(MAX_FINDINGS).collect();
+        let findings: Vec<_> = clashes
+            .iter()
+            .cloned()
+            .chain(refused)
+            .chain(leaks)
+            .chain(dependencies)
+            .take(MAX_FINDINGS)
+            .collect();
         Ok(match (findings.first(), &subject.overlay) {
             (Some(first), _) => gate(
                 Outcome::Failed,

@@ -1,21 +1,25 @@
 //! One sitting at a run: what every stage needs, and how each records its work.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
-use super::{Delivery, Engine, Job, Site};
+use super::budget::Ceiling;
+use super::ledger::Ledger;
+use super::{Delivery, Engine, Job, Site, recipe_of};
 use crate::event::{Event, Status};
 use crate::kickoff::Kickoff;
 use crate::recipe::Recipe;
-use crate::store::{Artifact, Entry, Lease, NodeKey, Run, RunDir};
-use crate::text::digest;
+use crate::store::{Artifact, Decision, Decisions, Ending, Entry, Lease, Point, Run, RunDir, Step};
 use crate::workspace::{Author, CommitId, TreeId};
 
-/// Is told of each event once it is durable.
+/// How soon a run that is at work notices that it was stopped or taken over.
+const STOP_POLL: Duration = Duration::from_millis(300);
+
+/// Is told of each event. One that says how something ended is durable by then.
 pub type Observer = Arc<dyn Fn(&Event) + Send + Sync>;
 
 pub struct Session<'a> {
@@ -30,25 +34,41 @@ pub struct Session<'a> {
     pub recipe: Recipe,
     pub kickoff: Kickoff,
     pub dir: RunDir,
-}
-
-/// What a node made, with the files and events that go on record along with it.
-pub struct Made<T> {
-    pub output: T,
-    pub artifacts: Vec<Artifact>,
-    pub events: Vec<Event>,
+    pub ledger: Ledger<'a>,
+    pub ceiling: Ceiling,
+    /// Held while a child run is counted and queued.
+    pub births: tokio::sync::Mutex<()>,
 }
 
 impl<'a> Session<'a> {
     pub async fn open(engine: &'a Engine, job: Job<'a>) -> Result<Self> {
         let Job { lease, site, delivery, observer, cancel } = job;
         let run = lease.store().run(lease.run_id()).await?;
-        let kickoff =
-            run.request.kickoff.as_deref().map(|text| Kickoff::parse("the kickoff", text));
-        let session = Self {
-            recipe: Recipe::recorded(&run.recipe)?,
+        anyhow::ensure!(
+            !run.is_collected,
+            crate::fault::BadInput(format!(
+                "`gc` has removed the evidence of {}; start a new run",
+                run.id
+            ))
+        );
+        let request = &run.request;
+        let kickoff = request.kickoff.as_deref().map(|text| Kickoff::parse("the kickoff", text));
+        let recipe = recipe_of(&run, &engine.home, &site.repo)?;
+        let root = request.lineage.as_ref().map_or(&run.id, |lineage| &lineage.root);
+        let decisions = lease.store().decisions(root).await?;
+        Ok(Self {
+            ceiling: Ceiling::of(
+                engine.lanes.budget(),
+                &site.settings,
+                &recipe,
+                request,
+                &decisions,
+            ),
             kickoff: kickoff.transpose()?.unwrap_or_default(),
             dir: RunDir::of(&engine.home, &run.id),
+            ledger: Ledger::read(lease).await?,
+            births: tokio::sync::Mutex::default(),
+            recipe,
             engine,
             lease,
             site,
@@ -56,68 +76,94 @@ impl<'a> Session<'a> {
             observer,
             cancel,
             run,
-        };
-        if session.run.status == Status::Queued {
-            session.start().await?;
-        }
-        Ok(session)
+        })
     }
 
-    async fn start(&self) -> Result<()> {
-        let request = &self.run.request;
-        let kickoff = request
-            .kickoff
-            .as_ref()
-            .map(|text| self.dir.write("kickoff.md", format!("{text}\n")))
-            .transpose()?;
-        let started =
-            Event::Started { recipe: self.run.recipe.clone(), base: request.base.short() };
+    /// Records how the recipe was chosen, the first time.
+    pub async fn start(&self) -> Result<()> {
+        let (request, point) = (&self.run.request, Point::Step(Step::Classify));
+        let is_missing = !self.dir.path().join(RunDir::KICKOFF).exists();
+        let kickoff = request.kickoff.as_ref().filter(|_| is_missing);
+        let kickoff =
+            kickoff.map(|text| self.dir.write(RunDir::KICKOFF, format!("{text}\n"))).transpose()?;
+        if self.ledger.recall::<serde::de::IgnoredAny>(&point)?.is_some() {
+            return Ok(());
+        }
+        let classification = Some(request.selection.classification.clone());
+        let started = Event::Started {
+            recipe: self.run.recipe.clone(),
+            base: request.base.short(),
+            classification: classification.filter(|choice| !choice.reason.is_empty()),
+        };
         let mut entries =
             vec![Entry::Event(&started), Entry::Status { status: Status::Running, note: None }];
         entries.extend(kickoff.iter().map(Entry::Artifact));
-        self.write(&entries).await
+        self.checkpoint(point, Ending::Succeeded, &request.selection, &entries).await
     }
 
     /// Writes `entries`, and then shows the events among them.
     pub async fn write(&self, entries: &[Entry<'_>]) -> Result<()> {
         self.lease.write(entries).await?;
-        for entry in entries {
-            if let Entry::Event(event) = entry {
-                (self.observer)(event);
-            }
-        }
+        self.show(entries);
         Ok(())
     }
 
-    /// Does a node's `work`, unless it has been done before in this round on the same `inputs`.
-    pub async fn checkpointed<T: Serialize + DeserializeOwned>(
+    pub async fn checkpoint(
         &self,
-        node: &str,
-        round: u32,
-        inputs: &(impl Serialize + Sync),
-        work: impl Future<Output = Result<Made<T>>>,
-    ) -> Result<T> {
-        let key = NodeKey {
-            node: node.to_owned(),
-            round,
-            input_hash: digest(serde_json::to_vec(inputs)?),
-        };
-        if let Some(output) = self.lease.node_checkpoint(&key).await? {
-            return Ok(output);
-        }
-        let started = Event::NodeStarted { node: node.to_owned(), round };
-        self.write(&[
-            Entry::Event(&started),
-            Entry::Status { status: Status::Running, note: None },
-        ])
-        .await?;
+        point: Point,
+        ending: Ending,
+        output: &(impl Serialize + Sync),
+        entries: &[Entry<'_>],
+    ) -> Result<()> {
+        self.ledger.commit(point, ending, output, entries).await?;
+        self.show(entries);
+        Ok(())
+    }
 
-        let Made { output, artifacts, events } = work.await?;
-        let mut entries = vec![Entry::node(&key, &output)?];
-        entries.extend(artifacts.iter().map(Entry::Artifact));
-        entries.extend(events.iter().map(Entry::Event));
-        self.write(&entries).await?;
-        Ok(output)
+    /// A node's start is shown when it happens, which may be before it is written.
+    fn show(&self, entries: &[Entry<'_>]) {
+        for entry in entries {
+            match entry {
+                Entry::Event(Event::NodeStarted { .. }) => {}
+                Entry::Event(event) => (self.observer)(event),
+                _ => {}
+            }
+        }
+    }
+
+    /// Does `work`, or drops it and gives the ended run if a person or a signal stops it first.
+    pub async fn unless_stopped<T>(
+        &self,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<Result<T, Run>> {
+        let stop = tokio::select! {
+            done = work => return done.map(Ok),
+            stop = self.wait_for_stop() => Some(stop?),
+            () = self.cancel.cancelled() => None,
+        };
+        let ended = match stop {
+            Some(stop) => self.end_by(&stop).await?,
+            None => self.settle(Status::Cancelled, Some("It was interrupted.")).await?,
+        };
+        Ok(Err(ended))
+    }
+
+    async fn wait_for_stop(&self) -> Result<Decision> {
+        loop {
+            tokio::time::sleep(STOP_POLL).await;
+            self.lease.confirm().await?;
+            if let Some(stop) = self.decisions().await?.stop() {
+                return Ok(stop.clone());
+            }
+        }
+    }
+
+    pub async fn decisions(&self) -> Result<Decisions> {
+        self.lease.store().decisions(&self.run.id).await
+    }
+
+    pub async fn current(&self) -> Result<Run> {
+        self.lease.store().run(&self.run.id).await
     }
 
     pub fn on_activity(&self) -> Arc<dyn Fn(String) + Send + Sync> {
@@ -126,14 +172,17 @@ impl<'a> Session<'a> {
     }
 
     /// Dated by the run, so that every sitting makes the same commit of the same tree.
-    pub fn commit(&self, tree: TreeId) -> Result<CommitId> {
+    pub fn commit(&self, tree: TreeId, parent: CommitId) -> Result<CommitId> {
         let Run { id, request, created_at, .. } = &self.run;
         let message = format!("{}\n\nMini-Ork-Run: {id}\n", request.title);
-        self.site.repo.commit(tree, &[request.base], &Author::mini_ork(*created_at), &message)
+        self.site.repo.commit(tree, &[parent], &Author::mini_ork(*created_at), &message)
+    }
+
+    pub fn patch(&self, base: CommitId, tree: TreeId) -> Result<Vec<u8>> {
+        self.site.repo.patch(self.site.repo.tree_of(base)?, tree)
     }
 
     pub fn write_patch(&self, path: &str, base: CommitId, tree: TreeId) -> Result<Artifact> {
-        let repo = &self.site.repo;
-        self.dir.write(path, repo.patch(repo.tree_of(base)?, tree)?)
+        self.dir.write(path, self.patch(base, tree)?)
     }
 }

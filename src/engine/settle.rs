@@ -1,51 +1,214 @@
-//! What follows a verdict: the human gate, the publisher and the rollback.
-
-use std::fmt::Write;
+//! From a walk's end to a run's: the verdict, reflection, the human gate and the delivery.
 
 use anyhow::Result;
 
+use super::benches::Benches;
+use super::nodes::{Given, Task};
 use super::session::Session;
-use super::{Delivered, Delivery, Report, scope};
-use crate::config::Home;
+use super::subject::Subject;
+use super::{Delivered, Delivery, Report, walk};
+use crate::config::{DeliveryKind, Home};
 use crate::event::{Event, Status};
 use crate::recipe::Role;
-use crate::store::{Choice, Decision, Entry, Judgement, Lease, Run, RunDir};
-use crate::verdict::{Outcome, Verdict, deciding_gates};
+use crate::store::{
+    Choice, Decision, Decisions, Ending, Entry, Judgement, Lease, Point, Run, RunDir, Step,
+};
+use crate::text::count;
+use crate::verdict::{GateKind, GateResult, Outcome, Verdict};
 use crate::workspace::CommitId;
 
+const VERIFY: Point = Point::Step(Step::Verify);
+
 impl Session<'_> {
-    /// Records the judgement and acts on it. `None` means that events have overtaken it.
-    pub async fn conclude(&self, judgement: &Judgement) -> Result<Option<Run>> {
-        let run = self.record(judgement).await?;
-        let Some(delivery) = self.delivery else {
-            return self.settle(Status::Published, None).await.map(Some);
-        };
-        let Some(head) = judgement.head else {
-            return self.settle(Status::Failed, judgement.halted.as_deref()).await.map(Some);
-        };
-        // A patch that holds a secret, or edits a workflow, must not even be pushed.
-        if judgement
-            .gates
-            .iter()
-            .all(|gate| gate.name != scope::GATE || gate.outcome == Outcome::Passed)
+    /// Walks the graph and records the verdict, unless nothing has happened since the last one.
+    pub async fn judge(&self) -> Result<Judgement> {
+        let revision = self.lease.store().numbered_revision(&self.run.id).await?;
+        let occasion = (revision.map(|(number, _)| number), self.decisions().await?.answer_count());
+        let run = self.current().await?;
+        if let Some(judgement) = &run.judgement
+            && self.ledger.recall(&VERIFY)?.is_some_and(|(_, judged)| occasion == judged)
         {
-            delivery.propose(&run, head).await?;
+            return Ok(judgement.clone());
         }
-        if judgement.verdict() == Verdict::Proven {
-            self.publish(delivery, head).await
-        } else {
-            self.roll_back(&run, judgement).await.map(Some)
+        let mut judgement = walk::judge(self).await?;
+        self.list_human_gate(&mut judgement, &self.decisions().await?);
+
+        let mut files = Vec::new();
+        if let Some(head) = judgement.head {
+            self.keep_earlier_patch(&run, head)?;
+            files.push(self.write_patch(
+                RunDir::PATCH,
+                judgement.base,
+                self.site.repo.tree_of(head)?,
+            )?);
+        }
+        let is_news = run.judgement.as_ref() != Some(&judgement);
+        let judged = Run { judgement: Some(judgement.clone()), ..self.current().await? };
+        files.push(self.dir.write_json(RunDir::VERDICT, &Report::of(&judged, &self.dir))?);
+        let event = Event::Judged { verdict: judgement.verdict() };
+        let mut entries = vec![Entry::Judgement(&judgement)];
+        entries.extend(is_news.then_some(Entry::Event(&event)));
+        entries.extend(files.iter().map(Entry::Artifact));
+        self.checkpoint(VERIFY, Ending::Succeeded, &occasion, &entries).await?;
+        Ok(judgement)
+    }
+
+    fn keep_earlier_patch(&self, run: &Run, head: CommitId) -> Result<()> {
+        let earlier = run
+            .judgement
+            .as_ref()
+            .and_then(|it| Some((it.base, it.head.filter(|it| *it != head)?)));
+        let Some((base, earlier)) = earlier else { return Ok(()) };
+        let file = format!("earlier/{}.patch", earlier.short());
+        self.write_patch(&file, base, self.site.repo.tree_of(earlier)?).map(drop)
+    }
+
+    /// Acts on the verdict. `None` means that events have overtaken it.
+    pub async fn conclude(&self, mut judgement: Judgement) -> Result<Option<Run>> {
+        if let Some(question) = &judgement.question {
+            let note = format!("The run waits for an answer to `{}`.", question.node);
+            return self.settle(Status::Waiting, Some(&note)).await.map(Some);
+        }
+        let head = judgement.head;
+        if let Some((delivery, head)) = self.delivery.zip(head).filter(|_| judgement.may_be_shown())
+        {
+            delivery.propose(&self.current().await?, head).await?;
+        }
+        if let Err(stopped) = self.unless_stopped(Box::pin(self.reflect(&judgement))).await? {
+            return Ok(Some(stopped));
+        }
+        let decisions = self.decisions().await?;
+        if let Some(stop) = decisions.stop() {
+            return self.end_by(stop).await.map(Some);
+        }
+        if self.list_human_gate(&mut judgement, &decisions) {
+            self.write(&[Entry::Judgement(&judgement)]).await?;
+        }
+        let verdict = judgement.verdict();
+        let is_waived = |head| verdict != Verdict::Refuted && decisions.waiver(head).is_some();
+        let ended = match (self.delivery, head) {
+            (None, _) if verdict == Verdict::Proven || self.run.request.lineage.is_none() => {
+                self.settle(Status::Published, None).await
+            }
+            (None, _) | (_, None) => self.settle(Status::Failed, judgement.halted.as_deref()).await,
+            (Some(delivery), Some(head)) if verdict == Verdict::Proven || is_waived(head) => {
+                return self.publish(delivery, &judgement, head, &decisions).await;
+            }
+            (Some(delivery), Some(head)) => self.roll_back(delivery, &judgement, head).await,
+        };
+        ended.map(Some)
+    }
+
+    /// Reflectors come after the verdict, so they can neither delay nor change it.
+    async fn reflect(&self, judgement: &Judgement) -> Result<()> {
+        let (graph, repo) = (&self.recipe.graph, &self.site.repo);
+        let mut reflectors = graph.in_order();
+        reflectors.retain(|id| matches!(graph[*id].role, Role::Reflector(_)));
+        let revision = self.lease.store().latest_revision(&self.run.id).await?;
+        let is_agents_work = revision.is_none_or(|revision| revision.instructions.is_some());
+        // What could not be measured teaches nothing.
+        if reflectors.is_empty() || !is_agents_work || judgement.verdict() == Verdict::Unverified {
+            return Ok(());
+        }
+        let benches = Benches::new(self, judgement.base)?;
+        let subject = judgement
+            .head
+            .map(|head| Subject::of(repo, &judgement.revised(judgement.base, head)))
+            .transpose()?;
+        let tree = subject
+            .as_ref()
+            .map_or_else(|| repo.tree_of(judgement.base), |subject| Ok(subject.tree))?;
+        for id in reflectors {
+            let given = Given {
+                subject: subject.clone(),
+                verdict: Some(judgement.verdict()),
+                evidence: judgement.gates.iter().filter(|gate| !gate.is_idle()).cloned().collect(),
+                ..Given::of(graph, id, tree, &judgement.carried)
+            };
+            let task = Task::new(self, id, judgement.rounds, given)?;
+            if task.recall()?.is_none() {
+                task.run(&benches).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn publish(
+        &self,
+        delivery: &dyn Delivery,
+        judgement: &Judgement,
+        head: CommitId,
+        decisions: &Decisions,
+    ) -> Result<Option<Run>> {
+        if let Some(gate) = judgement.gates.iter().find(|gate| gate.holds_delivery()) {
+            let note = format!("The deployment gate holds it back: {}", gate.summary);
+            return self.escalate(Status::Escalated, Some(&note)).await.map(Some);
+        }
+        if decisions.approvers(head).len() < self.approvals(judgement).max(delivery.approvals()) {
+            return self.settle(Status::Waiting, None).await.map(Some);
+        }
+        let (run, kind) = (
+            self.current().await?,
+            self.site.settings.delivery.unwrap_or(self.recipe.policy.delivery),
+        );
+        if kind == DeliveryKind::Bundle {
+            let bundle =
+                self.site.repo.bundle(judgement.base, head, &format!("mini-ork/{}", run.id))?;
+            self.write(&[Entry::Artifact(&self.dir.write(RunDir::BUNDLE, bundle)?)]).await?;
+        }
+        let delivered = delivery.deliver(&run, head, kind).await?;
+        if let Delivered::Done { branch: Some(branch), .. }
+        | Delivered::Failed { branch: Some(branch), .. } = &delivered
+        {
+            self.write(&[Entry::Branch(branch)]).await?;
+        }
+        match delivered {
+            Delivered::Overtaken => Ok(None),
+            Delivered::Pending { reason } => {
+                self.settle(Status::Waiting, Some(&reason)).await.map(Some)
+            }
+            Delivered::Failed { reason, .. } => {
+                self.escalate(Status::Failed, Some(&reason)).await.map(Some)
+            }
+            Delivered::Done { note, .. } => {
+                self.settle(Status::Published, note.as_deref()).await.map(Some)
+            }
         }
     }
 
-    pub async fn reject(&self, rejection: &Decision) -> Result<Run> {
-        let note = match &rejection.choice {
-            Choice::Reject { reason: Some(reason) } => {
-                format!("Rejected by {}: {reason}", rejection.actor)
-            }
-            _ => format!("Rejected by {}.", rejection.actor),
-        };
-        self.settle(Status::Rejected, Some(&note)).await
+    /// How many approvals the recipe asks for, with those of its children.
+    fn approvals(&self, judgement: &Judgement) -> usize {
+        self.recipe.policy.approvals.max(judgement.carried.approvals)
+    }
+
+    /// Brings the human gate's line up to date, and says whether that changed it.
+    fn list_human_gate(&self, judgement: &mut Judgement, decisions: &Decisions) -> bool {
+        let wanted = self.approvals(judgement);
+        if wanted == 0 || self.delivery.is_none() {
+            return false;
+        }
+        let approvers = judgement.head.map(|head| decisions.approvers(head)).unwrap_or_default();
+        let (outcome, summary) =
+            match (wanted.saturating_sub(approvers.len()), approvers.join(" and ")) {
+                (0, names) => (Outcome::Passed, format!("Approved by {names}.")),
+                (more, names) if names.is_empty() => {
+                    (Outcome::Unmeasured, format!("It needs {}.", count(more, "approval")))
+                }
+                (more, names) => (
+                    Outcome::Unmeasured,
+                    format!("Approved by {names}; it needs {more} more, from someone else."),
+                ),
+            };
+        let gate = GateResult::new(GateKind::Human.short_name(), GateKind::Human, outcome, summary);
+        let is_news = !judgement.gates.contains(&gate);
+        judgement.gates.retain(|gate| gate.kind != GateKind::Human);
+        judgement.gates.push(gate);
+        is_news
+    }
+
+    pub async fn end_by(&self, stop: &Decision) -> Result<Run> {
+        let (status, note) = ending_for(stop);
+        self.settle(status, Some(&note)).await
     }
 
     pub async fn settle(&self, status: Status, note: Option<&str>) -> Result<Run> {
@@ -54,96 +217,15 @@ impl Session<'_> {
         }
         self.current().await
     }
+}
 
-    async fn current(&self) -> Result<Run> {
-        self.lease.store().run(&self.run.id).await
-    }
-
-    async fn record(&self, judgement: &Judgement) -> Result<Run> {
-        let mut run = self.current().await?;
-        if run.judgement.as_ref() != Some(judgement) {
-            run.judgement = Some(judgement.clone());
-            let mut artifacts =
-                vec![self.dir.write_json(RunDir::VERDICT, &Report::of(&run, &self.dir))?];
-            if let Some(head) = judgement.head {
-                artifacts.push(self.write_patch(
-                    RunDir::PATCH,
-                    judgement.base,
-                    self.site.repo.tree_of(head)?,
-                )?);
-            }
-            let judged = Event::Judged { verdict: judgement.verdict() };
-            let mut entries = vec![Entry::Judgement(judgement), Entry::Event(&judged)];
-            entries.extend(artifacts.iter().map(Entry::Artifact));
-            self.write(&entries).await?;
+pub fn ending_for(Decision { actor, choice }: &Decision) -> (Status, String) {
+    match choice {
+        Choice::Reject { reason: Some(reason) } => {
+            (Status::Rejected, format!("Rejected by {actor}: {reason}"))
         }
-        Ok(run)
-    }
-
-    async fn publish(&self, delivery: &dyn Delivery, head: CommitId) -> Result<Option<Run>> {
-        let (store, id) = (self.lease.store(), &self.run.id);
-        if let Some(rejection) = &store.rejection(id).await? {
-            return self.reject(rejection).await.map(Some);
-        }
-        if !self.recipe.graph.nodes().any(|node| matches!(node.role, Role::Publisher)) {
-            return self
-                .settle(Status::Escalated, Some("The recipe has no publisher."))
-                .await
-                .map(Some);
-        }
-        if delivery.needs_approval() && store.approver(id, head).await?.is_none() {
-            return self.settle(Status::Waiting, None).await.map(Some);
-        }
-        match delivery.deliver(&self.current().await?, head).await? {
-            Delivered::Overtaken => Ok(None),
-            Delivered::Pending { reason } => {
-                self.settle(Status::Waiting, Some(&reason)).await.map(Some)
-            }
-            Delivered::Done { branch, note } => {
-                if let Some(branch) = branch {
-                    self.write(&[Entry::Branch(&branch)]).await?;
-                }
-                self.settle(Status::Published, note.as_deref()).await.map(Some)
-            }
-        }
-    }
-
-    /// Nothing was applied anywhere, so there is nothing to undo: the work is kept for a person.
-    async fn roll_back(&self, run: &Run, judgement: &Judgement) -> Result<Run> {
-        let checker = deciding_gates(&judgement.gates).first().map(|gate| gate.name.as_str());
-        if self.recipe.graph.escalation_from(checker).is_none() {
-            return self.settle(Status::Failed, judgement.halted.as_deref()).await;
-        }
-        if run.status != Status::Escalated {
-            let inbox = self.engine.home.inbox();
-            std::fs::create_dir_all(&inbox)?;
-            std::fs::write(inbox.join(format!("{}.md", run.id)), self.escalation(run)?)?;
-        }
-        self.settle(Status::Escalated, judgement.halted.as_deref()).await
-    }
-
-    fn escalation(&self, run: &Run) -> Result<String> {
-        let report = Report::of(run, &self.dir);
-        let mut note = format!(
-            "# {}: {}\n\n{}\n\n",
-            report.verdict,
-            run.request.title,
-            report.reasons.join("\n\n")
-        );
-        for finding in report.findings() {
-            writeln!(note, "- {}", finding.to_string().replace('\n', "\n  "))?;
-        }
-        let (patch, dir) = (self.dir.path().join(RunDir::PATCH), self.dir.path());
-        if let Some(step) = report.next_step {
-            writeln!(note, "\n{step}\n")?;
-        }
-        writeln!(
-            note,
-            "The work is kept: `git apply '{}'`.\nThe evidence is in {}.",
-            patch.display(),
-            dir.display()
-        )?;
-        Ok(note)
+        Choice::Reject { reason: None } => (Status::Rejected, format!("Rejected by {actor}.")),
+        _ => (Status::Cancelled, format!("Cancelled by {actor}.")),
     }
 }
 
@@ -156,19 +238,17 @@ pub async fn record_status(
 ) -> Result<Option<Event>> {
     let before = lease.store().run(lease.run_id()).await?;
     let note = note.map(crate::text::printable);
-    if (before.status, &before.note) == (status, &note) {
-        return Ok(None);
-    }
+    let is_news = (before.status, &before.note) != (status, &note);
     let run = Run { status, note, ..before };
     let dir = RunDir::of(home, &run.id);
     let report = dir.write_json(RunDir::VERDICT, &Report::of(&run, &dir))?;
-    let event = Event::Settled { status, note: run.note.clone() };
-    lease
-        .write(&[
-            Entry::Status { status, note: run.note.as_deref() },
-            Entry::Event(&event),
-            Entry::Artifact(&report),
-        ])
-        .await?;
-    Ok(Some(event))
+    let event = is_news.then(|| Event::Settled { status, note: run.note.clone() });
+    let mut entries =
+        vec![Entry::Status { status, note: run.note.as_deref() }, Entry::Artifact(&report)];
+    entries.extend(event.iter().map(Entry::Event));
+    if matches!(status, Status::Cancelled | Status::Rejected | Status::Failed) {
+        entries.push(Entry::CancelChildren);
+    }
+    lease.write(&entries).await?;
+    Ok(event)
 }

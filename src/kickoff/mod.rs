@@ -25,11 +25,7 @@ pub struct Kickoff {
 impl Kickoff {
     /// `source` names the file or issue in messages.
     pub fn parse(source: &str, written: &str) -> Result<Self> {
-        if written.len() > MAX_BYTES {
-            return Err(bad_input!(
-                "{source} is larger than the limit of 1 MiB; link to long logs instead"
-            ));
-        }
+        Self::check_size(source, written.len())?;
         let text = visible::text(written);
         if text.is_empty() {
             return Err(bad_input!(
@@ -37,6 +33,15 @@ impl Kickoff {
             ));
         }
         Ok(Self { title: title(&text), scope: Scope::parse(&text), text })
+    }
+
+    pub fn check_size(source: &str, bytes: usize) -> Result<()> {
+        if bytes > MAX_BYTES {
+            return Err(bad_input!(
+                "{source} is larger than the limit of 1 MiB; link to long logs instead"
+            ));
+        }
+        Ok(())
     }
 }
 

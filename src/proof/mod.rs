@@ -23,6 +23,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use self::lab::Lab;
+pub use self::lab::services::start as start_services;
 use self::metamorphic::Spec;
 use self::project::Project;
 use self::ruling::{Ruling, Step, Stop};

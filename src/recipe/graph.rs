@@ -1,152 +1,105 @@
-//! A recipe's nodes and edges, checked and put in order.
+//! A recipe's nodes, and which waits for which.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::BinaryHeap;
+use std::ops::{Index, IndexMut};
 
-use anyhow::Result;
-use petgraph::Direction::Incoming;
-use petgraph::algo::has_path_connecting;
+use petgraph::Direction::{Incoming, Outgoing};
+use petgraph::algo::{has_path_connecting, kosaraju_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Bfs, Walker};
-use serde::{Deserialize, Serialize};
 
 use super::Node;
-use crate::fault::bad_input;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Edge {
-    from: String,
-    to: String,
-    #[serde(default, rename = "edge_type")]
-    kind: EdgeKind,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    max_rounds: Option<u32>,
-}
+/// Sorts as the nodes were declared.
+pub type NodeId = NodeIndex;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum EdgeKind {
-    #[default]
-    DependsOn,
-    Retries,
-    EscalatesTo,
-}
-
-const DEFAULT_MAX_ROUNDS: u32 = 2;
-
-/// Where a checker's findings go, and how many further rounds that node may get in all.
-#[derive(Debug, Clone, Copy)]
-pub struct Retry<'a> {
-    pub target: &'a Node,
-    pub max_rounds: u32,
-}
-
-#[derive(Debug, Clone)]
-pub struct Graph {
-    dependencies: DiGraph<Node, ()>,
-    by_name: HashMap<String, NodeIndex>,
-    order: Vec<NodeIndex>,
-    edges: Vec<Edge>,
-}
+#[derive(Debug, Clone, Default)]
+pub struct Graph(DiGraph<Node, ()>);
 
 impl Graph {
-    pub(super) fn new(file: &str, nodes: Vec<Node>, edges: &[Edge]) -> Result<Self> {
-        let mut dependencies = DiGraph::new();
-        let mut by_name = HashMap::new();
-        for node in nodes {
-            let name = node.name.clone();
-            if by_name.insert(name.clone(), dependencies.add_node(node)).is_some() {
-                return Err(bad_input!("{file}: two nodes are named `{name}`; rename one"));
-            }
-        }
-        let find = |name: &String| {
-            by_name
-                .get(name)
-                .copied()
-                .ok_or_else(|| bad_input!("{file}: an edge names `{name}`, which is not a node"))
-        };
-        let ends = edges
-            .iter()
-            .map(|edge| Ok((edge, find(&edge.from)?, find(&edge.to)?)))
-            .collect::<Result<Vec<_>>>()?;
-        let of_kind = |kind| ends.iter().filter(move |(edge, ..)| edge.kind == kind);
-        for &(_, from, to) in of_kind(EdgeKind::DependsOn) {
-            dependencies.add_edge(from, to, ());
-        }
-        for &(Edge { from, to, .. }, checker, target) in of_kind(EdgeKind::Retries) {
-            if !has_path_connecting(&dependencies, target, checker, None) {
-                return Err(bad_input!(
-                    "{file}: `{from}` retries `{to}`, which does not come before it; add a depends_on edge"
-                ));
-            }
-        }
-        let order = in_order(&dependencies).map_err(|stuck| {
-            bad_input!(
-                "{file}: `{}` waits on a cycle of depends_on edges; use `retries` to go back",
-                dependencies[stuck].name
-            )
-        })?;
-        Ok(Self { dependencies, by_name, order, edges: edges.to_vec() })
+    pub(super) fn add(&mut self, node: Node) -> NodeId {
+        self.0.add_node(node)
     }
 
-    /// Each node comes after those it depends on, and otherwise as declared.
+    pub(super) fn order(&mut self, first: NodeId, then: NodeId) {
+        self.0.add_edge(first, then, ());
+    }
+
+    pub(super) fn order_all(&mut self, earlier: &[NodeId], later: &[NodeId]) {
+        for first in earlier {
+            for then in later {
+                self.order(*first, *then);
+            }
+        }
+    }
+
+    pub fn ids(&self) -> impl ExactSizeIterator<Item = NodeId> + use<> {
+        self.0.node_indices()
+    }
+
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {
-        self.order.iter().map(|&index| &self.dependencies[index])
+        self.0.node_weights()
     }
 
-    /// `node` and everything that depends on it.
-    pub fn downstream(&self, node: &Node) -> impl Iterator<Item = &Node> {
-        let reached =
-            Bfs::new(&self.dependencies, self.by_name[&node.name]).iter(&self.dependencies);
-        reached.map(|index| &self.dependencies[index])
+    /// Has a node twice if two edges join it to `node`.
+    pub fn parents(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        self.0.neighbors_directed(node, Incoming)
     }
 
-    /// A gate on a node's own work, such as its scope, gets as many rounds as any later check.
-    pub fn retry_after(&self, node: &Node) -> Option<Retry<'_>> {
-        let own = self
-            .edges(EdgeKind::Retries)
-            .filter(|edge| edge.from == node.name || edge.to == node.name);
-        let retries = own.map(|edge| Retry {
-            target: self.node(&edge.to),
-            max_rounds: edge.max_rounds.unwrap_or(DEFAULT_MAX_ROUNDS),
-        });
-        retries.max_by_key(|retry| retry.max_rounds)
+    pub fn children(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        self.0.neighbors_directed(node, Outgoing)
     }
 
-    /// Where an unproven run goes: along the edge from `checker`, else along any.
-    pub fn escalation_from(&self, checker: Option<&str>) -> Option<&Node> {
-        let own =
-            self.edges(EdgeKind::EscalatesTo).find(|edge| Some(edge.from.as_str()) == checker);
-        own.or_else(|| self.edges(EdgeKind::EscalatesTo).next()).map(|edge| self.node(&edge.to))
+    /// `node` and everything that waits for it.
+    pub fn downstream(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        Bfs::new(&self.0, node).iter(&self.0)
     }
 
-    pub fn all_edges(&self) -> &[Edge] {
-        &self.edges
+    /// Whether `later` is `node` or waits for it.
+    pub fn leads_to(&self, node: NodeId, later: NodeId) -> bool {
+        has_path_connecting(&self.0, node, later, None)
     }
 
-    fn edges(&self, kind: EdgeKind) -> impl Iterator<Item = &Edge> {
-        self.edges.iter().filter(move |edge| edge.kind == kind)
+    /// Each node after those that it waits for, and otherwise as declared, which petgraph's own
+    /// sort does not keep.
+    pub fn in_order(&self) -> Vec<NodeId> {
+        let mut waits: Vec<_> = self.ids().map(|node| self.parents(node).count()).collect();
+        let mut ready: BinaryHeap<_> = self.0.externals(Incoming).map(Reverse).collect();
+        let mut order = Vec::new();
+        while let Some(Reverse(node)) = ready.pop() {
+            order.push(node);
+            for next in self.children(node) {
+                waits[next.index()] -= 1;
+                if waits[next.index()] == 0 {
+                    ready.push(Reverse(next));
+                }
+            }
+        }
+        order
     }
 
-    fn node(&self, name: &str) -> &Node {
-        &self.dependencies[self.by_name[name]]
+    /// Groups of nodes that wait for each other.
+    pub(super) fn cycles(&self) -> Vec<Vec<NodeId>> {
+        let mut groups = kosaraju_scc(&self.0);
+        groups.retain(|group| group.len() > 1 || self.0.contains_edge(group[0], group[0]));
+        for group in &mut groups {
+            group.sort_unstable();
+        }
+        groups
     }
 }
 
-/// petgraph's own sort does not keep the declared order, which puts cheap checks first.
-fn in_order(graph: &DiGraph<Node, ()>) -> Result<Vec<NodeIndex>, NodeIndex> {
-    let mut waits: Vec<_> =
-        graph.node_indices().map(|node| graph.neighbors_directed(node, Incoming).count()).collect();
-    let mut ready: BinaryHeap<_> = graph.externals(Incoming).map(Reverse).collect();
-    let mut order = Vec::new();
-    while let Some(Reverse(node)) = ready.pop() {
-        order.push(node);
-        for next in graph.neighbors(node) {
-            waits[next.index()] -= 1;
-            if waits[next.index()] == 0 {
-                ready.push(Reverse(next));
-            }
-        }
+impl Index<NodeId> for Graph {
+    type Output = Node;
+
+    fn index(&self, node: NodeId) -> &Node {
+        &self.0[node]
     }
-    graph.node_indices().find(|node| waits[node.index()] > 0).map_or(Ok(order), Err)
+}
+
+impl IndexMut<NodeId> for Graph {
+    fn index_mut(&mut self, node: NodeId) -> &mut Node {
+        &mut self.0[node]
+    }
 }

@@ -1,88 +1,178 @@
 //! Recipes: which nodes a run has, in what order, and what happens when a check fails.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `bundle`, `written` | the files, and what they say |
+//! | `compile`, `faults` | checking them, and adding the nodes that every recipe gets |
+//! | `graph`, `node`, `policy`, `prompt` | the result, which the engine walks |
 
-mod files;
+mod bundle;
+mod classify;
+mod compile;
+mod drawing;
+mod faults;
 mod graph;
 mod node;
+mod plan;
+mod policy;
+mod prompt;
+mod written;
+
+use std::cell::RefCell;
 
 use anyhow::Result;
-use include_dir::{Dir, include_dir};
 
-pub use self::graph::{Edge, Graph, Retry};
-pub use self::node::{Builtin, Node, NodeType, Prompt, Role};
+pub use self::bundle::Bundle;
+pub use self::classify::{Class, Classification, Origin, Selection, classify};
+pub use self::compile::{CLASS_FILE, WORKFLOW_FILE};
+pub use self::drawing::{Drawing, DrawnEdge, DrawnNode, Link};
+pub use self::faults::Faults;
+pub use self::graph::{Graph, NodeId};
+pub use self::node::{
+    Ask, Builtin, Check, Condition, Duty, Escalation, Input, Node, NodeType, Port, PortKind, Retry,
+    Role, Script, Stage, Voice,
+};
+pub use self::plan::Plan;
+pub use self::policy::{Contract, Policy, Rollback, Terms};
+pub use self::prompt::Prompt;
+pub use self::written::{Dispatch, Schema};
 use crate::config::Warning;
-use crate::fault::bad_input;
-use crate::verdict::Need;
-
-static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/recipes");
 
 #[derive(Debug, Clone)]
 pub struct Recipe {
     pub name: String,
+    pub version: Option<String>,
+    pub description: Option<String>,
     pub graph: Graph,
+    pub policy: Policy,
+    pub contract: Contract,
+    pub bundle: Bundle,
+    /// Of the files that any script might read.
+    pub helpers_digest: String,
 }
 
 impl Recipe {
-    /// What runs when no recipe is named.
+    /// What runs when no task class matches.
     pub const DEFAULT: &str = "code-fix";
     /// The name recorded for a run that only judges someone's change.
     pub const CERTIFY: &str = "certify";
 
-    /// A recipe that works on a kickoff.
-    pub fn built_in(name: &str, warnings: &mut Vec<Warning>) -> Result<Self> {
-        if BUILT_IN.get_dir(name).is_none_or(|dir| dir.path().components().count() != 1) {
-            let names: Vec<_> = BUILT_IN.dirs().map(|dir| dir.path().to_string_lossy()).collect();
-            return Err(bad_input!(
-                "there is no recipe `{name}`; choose from: {}",
-                names.join(", ")
-            ));
-        }
-        let read = |path: &str| {
-            BUILT_IN.get_file(format!("{name}/{path}"))?.contents_utf8().map(str::to_owned)
-        };
-        files::load(name, &read, warnings)
+    /// The error has every fault, a line each.
+    pub fn load(
+        name: &str,
+        bundle: &Bundle,
+        stricter: &Terms,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Self> {
+        let faults = RefCell::default();
+        let recipe = compile::recipe(name, bundle, stricter, &faults);
+        faults.take().permit(recipe, warnings)
     }
 
-    /// The recipe of a recorded run.
-    pub fn recorded(name: &str) -> Result<Self> {
-        if name != Self::CERTIFY {
-            return Self::built_in(name, &mut Vec::new());
-        }
-        let tests = Node {
-            name: "tests".to_owned(),
-            role: Role::Verifier(Builtin::Tests),
-            need: Need::Required,
-        };
-        Ok(Self { name: name.to_owned(), graph: Graph::new(name, vec![tests], &[])? })
+    /// Like [`Self::load`], for someone who wants the faults themselves.
+    pub fn validate(bundle: &Bundle) -> (Option<Self>, Faults) {
+        let faults = RefCell::default();
+        let recipe = compile::recipe(&bundle.place, bundle, &Terms::default(), &faults);
+        (recipe, faults.take().shortened())
     }
 
+    pub fn certify() -> Result<Self> {
+        let workflow = "nodes: [{name: tests, type: verifier, verifier_ref: 'builtin:tests'}]";
+        let bundle = Bundle::new(Self::CERTIFY, [(WORKFLOW_FILE.to_owned(), workflow.into())]);
+        Self::load(Self::CERTIFY, &bundle, &Terms::default(), &mut Vec::new())
+    }
+
+    /// Each once.
     pub fn lanes(&self) -> impl Iterator<Item = &str> {
-        self.graph.nodes().filter_map(|node| Some(node.role.prompt()?.lane.as_str()))
+        let lanes = self.graph.nodes().filter_map(|node| Some(node.role.ask()?.lane.as_str()));
+        lanes.collect::<std::collections::BTreeSet<_>>().into_iter()
+    }
+
+    pub fn children(&self) -> impl Iterator<Item = &str> {
+        self.graph.nodes().filter_map(|node| match &node.role {
+            Role::Child { recipe, .. } => Some(recipe.as_str()),
+            _ => None,
+        })
     }
 
     pub fn runs_tests(&self) -> bool {
-        self.graph.nodes().any(|node| matches!(node.role, Role::Verifier(Builtin::Tests)))
+        self.graph
+            .nodes()
+            .any(|node| matches!(node.role, Role::Check(Check::Builtin(Builtin::Tests))))
+    }
+
+    fn what_proof_lacks(&self) -> Option<&'static str> {
+        let can_prove = |node: &Node| match &node.role {
+            Role::Check(Check::Builtin(builtin)) => {
+                matches!(builtin, Builtin::Tests | Builtin::Metamorphic)
+            }
+            Role::Check(Check::Scripts { duty, .. }) => {
+                *duty == Duty::Proof && node.stage == Stage::Final
+            }
+            role => matches!(role, Role::Child { .. }),
+        };
+        if !self.graph.nodes().any(|node| node.role.edits()) {
+            return Some("an implementer");
+        }
+        (!self.graph.nodes().any(can_prove)).then_some("a verifier of the final patch")
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
     fn every_key_of_every_built_in_recipe_has_an_effect() {
-        let mut warnings = Vec::new();
-        for dir in BUILT_IN.dirs() {
-            Recipe::built_in(dir.path().to_str().unwrap(), &mut warnings).unwrap();
+        for name in Bundle::built_in_names() {
+            let (_, Faults { errors, warnings }) =
+                Recipe::validate(&Bundle::built_in(name).unwrap());
+            assert_eq!([errors, warnings].concat(), [""; 0]);
         }
-        assert_eq!(warnings, [""; 0]);
     }
 
-    #[test]
-    fn an_unknown_recipe_lists_the_known_ones() {
-        let error = Recipe::built_in("code-fix/prompts", &mut Vec::new()).unwrap_err();
-        assert_eq!(
-            error.to_string(),
-            "there is no recipe `code-fix/prompts`; choose from: code-fix"
-        );
+    fn any_workflow() -> impl Strategy<Value = String> {
+        let kinds = [
+            "planner",
+            "researcher",
+            "implementer",
+            "reviewer",
+            "verifier",
+            "publisher",
+            "reflector",
+        ];
+        let gates = ["", "", "own", "liveness_gate", "deployment_gate"];
+        let node = (prop::sample::select(kinds.to_vec()), prop::sample::select(gates.to_vec()));
+        let edges = prop::collection::vec((0..6_u8, 0..6_u8), 0..9);
+        (prop::collection::vec(node, 6), edges).prop_map(|(nodes, edges)| {
+            let nodes = nodes.iter().enumerate().map(|(at, (kind, gate))| {
+                format!("{{name: n{at}, type: {kind}, verifier_ref: v.sh, gates: [{gate}]}},")
+            });
+            let edges = edges.iter().filter(|(a, b)| a != b).map(|(a, b)| {
+                format!("{{from: n{}, to: n{}}},", a.min(b), a.max(b))
+            });
+            format!(
+                "{{nodes: [{}], edges: [{}], gates: {{own: {{probes: [v.sh]}}, liveness_gate: {{probes: [v.sh]}}, deployment_gate: {{probes: [v.sh]}}}}}}",
+                nodes.collect::<String>(),
+                edges.collect::<String>()
+            )
+        })
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn in_any_graph_every_node_is_reached_and_no_final_check_precedes_an_edit(workflow in any_workflow()) {
+            let files = [(WORKFLOW_FILE.to_owned(), workflow.into()), ("v.sh".to_owned(), "true".into())];
+            let graph = Recipe::validate(&Bundle::new("r", files)).0.unwrap().graph;
+            prop_assert_eq!(graph.in_order().len(), graph.ids().len());
+            let is_final = |id: &NodeId| graph[*id].stage == Stage::Final && graph[*id].role.gate_kind().is_some();
+            for editor in graph.ids().filter(|id| graph[*id].role.edits()) {
+                prop_assert!(graph.ids().filter(is_final).all(|check| graph.leads_to(editor, check)));
+            }
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! People's approvals and rejections, kept in the audit log.
+//! People's decisions about runs, kept in the audit log.
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -7,13 +7,13 @@ use sqlx::Row;
 use super::{RunId, Store, json_column, lease, now};
 use crate::workspace::CommitId;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Decision {
     pub actor: String,
     pub choice: Choice,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "action", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Choice {
@@ -30,6 +30,82 @@ pub enum Choice {
     Reject {
         reason: Option<String>,
     },
+    /// Stops the run, until it is resumed.
+    Cancel,
+    Resume {
+        /// What the run had spent, if it had failed. Its recovery budget counts from the first of these.
+        failed_at_usd: Option<f64>,
+    },
+    /// Lets a run go on past a [`Question`](super::Question). The text may be empty.
+    Answer {
+        question: String,
+        text: String,
+    },
+    /// A record only: a revision with `accepts_test_changes` is what has the effect.
+    AcceptTests {
+        head: CommitId,
+    },
+    /// Lets a commit that is not refuted be approved without a proof.
+    Waive {
+        head: CommitId,
+        reason: String,
+    },
+}
+
+/// All of one run's, oldest first.
+#[derive(Debug, Default)]
+pub struct Decisions(Vec<Decision>);
+
+impl Decisions {
+    /// Those who have approved `commit` since the last push, each once, newest first.
+    pub fn approvers(&self, commit: CommitId) -> Vec<&str> {
+        let mut approvers: Vec<&str> = Vec::new();
+        for Decision { actor, choice } in self.since_last_push() {
+            let is_new = !approvers.iter().any(|known| known.eq_ignore_ascii_case(actor));
+            if is_new && matches!(choice, Choice::Approve { head, .. } if *head == commit) {
+                approvers.push(actor);
+            }
+        }
+        approvers
+    }
+
+    pub fn waiver(&self, commit: CommitId) -> Option<&Decision> {
+        self.since_last_push()
+            .find(|it| matches!(it.choice, Choice::Waive { head, .. } if head == commit))
+    }
+
+    pub fn rejection(&self) -> Option<&Decision> {
+        self.0.iter().find(|it| matches!(it.choice, Choice::Reject { .. }))
+    }
+
+    /// The rejection, or a cancellation that nobody has undone.
+    pub fn stop(&self) -> Option<&Decision> {
+        let last =
+            self.0.iter().rfind(|it| matches!(it.choice, Choice::Cancel | Choice::Resume { .. }));
+        self.rejection().or(last.filter(|it| it.choice == Choice::Cancel))
+    }
+
+    pub fn answer(&self, id: &str) -> Option<&str> {
+        self.0.iter().find_map(|it| match &it.choice {
+            Choice::Answer { question, text } if question == id => Some(text.as_str()),
+            _ => None,
+        })
+    }
+
+    pub fn answer_count(&self) -> usize {
+        self.0.iter().filter(|it| matches!(it.choice, Choice::Answer { .. })).count()
+    }
+
+    pub fn spent_before_recovery(&self) -> Option<f64> {
+        self.0.iter().find_map(|it| match it.choice {
+            Choice::Resume { failed_at_usd } => failed_at_usd,
+            _ => None,
+        })
+    }
+
+    fn since_last_push(&self) -> impl Iterator<Item = &Decision> {
+        self.0.iter().rev().take_while(|it| !matches!(it.choice, Choice::Push { .. }))
+    }
 }
 
 impl Store {
@@ -54,18 +130,11 @@ impl Store {
 
     /// Who has approved `commit` since the last push.
     pub async fn approver(&self, run: &RunId, commit: CommitId) -> Result<Option<String>> {
-        let newest_first = self.decisions(run).await?.into_iter().rev();
-        let mut standing =
-            newest_first.take_while(|decision| !matches!(decision.choice, Choice::Push { .. }));
-        let approval = standing.find(
-            |decision| matches!(decision.choice, Choice::Approve { head, .. } if head == commit),
-        );
-        Ok(approval.map(|approval| approval.actor))
+        Ok(self.decisions(run).await?.approvers(commit).first().map(|name| (*name).to_owned()))
     }
 
     pub async fn rejection(&self, run: &RunId) -> Result<Option<Decision>> {
-        let rejects = |decision: &Decision| matches!(decision.choice, Choice::Reject { .. });
-        Ok(self.decisions(run).await?.into_iter().find(rejects))
+        Ok(self.decisions(run).await?.rejection().cloned())
     }
 
     pub async fn has_decided(&self, cause: &str) -> Result<bool> {
@@ -73,7 +142,7 @@ impl Store {
         Ok(query.fetch_optional(&self.pool).await?.is_some())
     }
 
-    async fn decisions(&self, run: &RunId) -> Result<Vec<Decision>> {
+    pub async fn decisions(&self, run: &RunId) -> Result<Decisions> {
         let query = sqlx::query(
             "SELECT actor, detail FROM audit_log WHERE run_id = $1 ORDER BY created_at",
         );
@@ -82,6 +151,7 @@ impl Store {
             .map(|row| {
                 Ok(Decision { actor: row.try_get("actor")?, choice: json_column(row, "detail")? })
             })
-            .collect()
+            .collect::<Result<_>>()
+            .map(Decisions)
     }
 }

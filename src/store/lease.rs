@@ -8,6 +8,7 @@ use sqlx::{Any, AnyConnection, Row, Transaction};
 use tokio::task::JoinSet;
 
 use super::{RunId, Store, after, now};
+use crate::fault::bad_input;
 
 /// How long a holder on another machine may be silent before its work is taken over.
 pub(super) const TERM: Duration = Duration::from_secs(20);
@@ -37,9 +38,9 @@ pub struct Lease {
 
 impl Store {
     pub async fn claim(&self, run: &RunId) -> Result<Lease> {
-        self.try_claim(run.as_str())
-            .await?
-            .with_context(|| format!("another process holds the run {run}"))
+        self.try_claim(run.as_str(), now()).await?.ok_or_else(|| {
+            bad_input!("another process is at work on the run {run}; wait for it, or `mini-ork cancel {run}`")
+        })
     }
 
     /// Takes the run for an issue that has been due the longest.
@@ -54,7 +55,7 @@ impl Store {
             .fetch_optional(&self.pool)
             .await?;
             let Some(id) = next else { return Ok(None) };
-            if let Some(lease) = self.try_claim(&id).await? {
+            if let Some(lease) = self.try_claim(&id, now()).await? {
                 return Ok(Some(lease));
             }
         }
@@ -80,7 +81,7 @@ impl Store {
         renewal
     }
 
-    async fn try_claim(&self, id: &str) -> Result<Option<Lease>> {
+    async fn try_claim(&self, id: &str, due_by: i64) -> Result<Option<Lease>> {
         let claimed = sqlx::query(
             "UPDATE task_runs SET holder = $1, due_at = $2, fence = fence + 1, attempts = attempts + 1
              WHERE id = $3 AND due_at <= $4 RETURNING id, fence, wakeups, attempts",
@@ -88,7 +89,7 @@ impl Store {
         .bind(&self.holder.name)
         .bind(after(TERM))
         .bind(id)
-        .bind(now())
+        .bind(due_by)
         .fetch_all(&self.pool)
         .await?;
         claimed.first().map(|row| Lease::start(self, row)).transpose()
@@ -125,6 +126,20 @@ impl Lease {
 
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    /// Whoever holds a run holds its children, so an earlier claim on one does not count.
+    pub async fn claim_child(&self, child: &RunId) -> Result<Self> {
+        self.confirm().await?;
+        self.store.wake(child).await?;
+        self.store.try_claim(child.as_str(), i64::MAX).await?.context("the child run has gone")
+    }
+
+    /// Fails with [`LeaseLost`] if the run has been taken over.
+    pub async fn confirm(&self) -> Result<()> {
+        let query = sqlx::query_scalar("SELECT fence FROM task_runs WHERE id = $1");
+        let fence: i64 = query.bind(self.run.as_str()).fetch_one(&self.store.pool).await?;
+        if fence == self.fence { Ok(()) } else { Err(LeaseLost.into()) }
     }
 
     /// How many times the run has been claimed since it last came to rest, this time included.

@@ -1,42 +1,35 @@
 //! What a run's holder writes: events, checkpoints, verdicts and status.
 
 use anyhow::Result;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use jiff::Timestamp;
 use sqlx::AnyConnection;
 
-use super::{Artifact, Judgement, Lease, Revision, RunId, Store, json_column, now};
+use super::{
+    Artifact, Checkpoint, Judgement, Lease, Revision, RunId, Store, checkpoints, json_column, now,
+};
 use crate::event::{Event, Status};
 
-/// Names one execution of a node. Other inputs make it another execution.
-#[derive(Debug, Clone)]
-pub struct NodeKey {
-    pub node: String,
-    pub round: u32,
-    pub input_hash: String,
-}
-
 /// Everything in one call of [`Lease::write`] lands together or not at all.
+#[derive(Clone, Copy)]
 pub enum Entry<'a> {
     Event(&'a Event),
     Artifact(&'a Artifact),
-    Step { step: &'a str, output: String },
-    Node { key: &'a NodeKey, output: String },
+    Checkpoint(&'a Checkpoint),
+    /// Drops the checkpoints that failed, and those `after` one.
+    Reopen {
+        after: Option<u32>,
+    },
+    CancelChildren,
     Revision(&'a Revision),
     Judgement(&'a Judgement),
     Branch(&'a str),
-    Status { status: Status, note: Option<&'a str> },
+    Status {
+        status: Status,
+        note: Option<&'a str>,
+    },
 }
 
-impl<'a> Entry<'a> {
-    pub fn step(step: &'a str, output: &impl Serialize) -> Result<Self> {
-        Ok(Self::Step { step, output: serde_json::to_string(output)? })
-    }
-
-    pub fn node(key: &'a NodeKey, output: &impl Serialize) -> Result<Self> {
-        Ok(Self::Node { key, output: serde_json::to_string(output)? })
-    }
-
+impl Entry<'_> {
     async fn write(&self, run: &RunId, connection: &mut AnyConnection) -> Result<()> {
         let on_run = |sql| sqlx::query(sql).bind(run.as_str());
         let query = match self {
@@ -55,18 +48,12 @@ impl<'a> Entry<'a> {
             .bind(sha256)
             .bind(i64::try_from(*bytes)?)
             .bind(now()),
-            Self::Step { step, output } => {
-                on_run("INSERT INTO checkpoints (run_id, step_id, output, created_at) VALUES ($1, $2, $3, $4)").bind(*step).bind(output).bind(now())
-            }
-            Self::Node { key, output } => on_run(
-                "INSERT INTO node_checkpoints (run_id, node_id, round, input_hash, output, created_at)
-                 VALUES ($1, $2, $3, $4, $5, $6)",
-            )
-            .bind(&key.node)
-            .bind(i64::from(key.round))
-            .bind(&key.input_hash)
-            .bind(output)
-            .bind(now()),
+            Self::Checkpoint(checkpoint) => return checkpoint.write(run, connection).await,
+            Self::Reopen { after } => return checkpoints::drop_for_resume(run, *after, connection).await,
+            Self::CancelChildren => on_run(
+                "UPDATE task_runs SET status = 'cancelled', holder = NULL, due_at = NULL, fence = fence + 1
+                 WHERE root_id = $1 AND status IN ('queued', 'running')",
+            ),
             Self::Revision(revision) => on_run(
                 "INSERT INTO revisions (run_id, seq, revision)
                  SELECT $1, COALESCE(MAX(seq), 0) + 1, $2 FROM revisions WHERE run_id = $1",
@@ -95,27 +82,6 @@ impl Lease {
         }
         Ok(writing.commit().await?)
     }
-
-    pub async fn step_checkpoint<T: DeserializeOwned>(&self, step: &str) -> Result<Option<T>> {
-        let query =
-            sqlx::query("SELECT output FROM checkpoints WHERE run_id = $1 AND step_id = $2");
-        let row = query.bind(self.run.as_str()).bind(step).fetch_optional(&self.store.pool).await?;
-        row.map(|row| json_column(&row, "output")).transpose()
-    }
-
-    pub async fn node_checkpoint<T: DeserializeOwned>(&self, key: &NodeKey) -> Result<Option<T>> {
-        let row = sqlx::query(
-            "SELECT output FROM node_checkpoints
-             WHERE run_id = $1 AND node_id = $2 AND round = $3 AND input_hash = $4",
-        )
-        .bind(self.run.as_str())
-        .bind(&key.node)
-        .bind(i64::from(key.round))
-        .bind(&key.input_hash)
-        .fetch_optional(&self.store.pool)
-        .await?;
-        row.map(|row| json_column(&row, "output")).transpose()
-    }
 }
 
 impl Store {
@@ -123,5 +89,14 @@ impl Store {
         let query = sqlx::query("SELECT detail FROM run_events WHERE run_id = $1 ORDER BY seq");
         let rows = query.bind(run.as_str()).fetch_all(&self.pool).await?;
         rows.iter().map(|row| json_column(row, "detail")).collect()
+    }
+
+    /// When the run last came to rest, or began to wait for something else.
+    pub async fn settled_at(&self, run: &RunId) -> Result<Option<Timestamp>> {
+        let query = sqlx::query_scalar(
+            "SELECT MAX(created_at) FROM run_events WHERE run_id = $1 AND kind = 'settled'",
+        );
+        let time: Option<i64> = query.bind(run.as_str()).fetch_one(&self.pool).await?;
+        Ok(time.map(Timestamp::from_millisecond).transpose()?)
     }
 }

@@ -2,13 +2,16 @@
 //!
 //! Each query is written once, in SQL that both SQLite and PostgreSQL run.
 
+mod checkpoints;
 mod costs;
 mod decisions;
 mod holder;
 mod issues;
+mod judgement;
 mod lease;
 mod ledger;
 mod outbox;
+mod retention;
 mod run_dir;
 mod runs;
 mod webhooks;
@@ -22,15 +25,17 @@ use sqlx::any::{AnyPoolOptions, AnyRow};
 use sqlx::migrate::MigrateError;
 use sqlx::{AnyPool, Row};
 
+pub use self::checkpoints::{Checkpoint, Ending, NodeKey, Point, Step};
 pub use self::costs::{Dispatch, ModelCall};
-pub use self::decisions::{Choice, Decision};
+pub use self::decisions::{Choice, Decision, Decisions};
 use self::holder::Holder;
 pub use self::issues::{IssueRun, PostedVerdict};
+pub use self::judgement::{Carried, Judgement, Output, Overlay, Question, Revision, Writer};
 pub use self::lease::{Lease, LeaseLost, Urgency};
-pub use self::ledger::{Entry, NodeKey};
+pub use self::ledger::Entry;
 pub use self::outbox::Attempt;
 pub use self::run_dir::{Artifact, RunDir};
-pub use self::runs::{Judgement, NewRun, Overlay, Request, Revision, Run, RunId, Writer};
+pub use self::runs::{Launch, Lineage, NewRun, Request, Run, RunId};
 pub use self::webhooks::{NewWebhook, Webhook};
 use crate::config::{Environment, Home};
 use crate::fault::bad_input;

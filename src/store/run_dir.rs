@@ -24,6 +24,9 @@ pub struct Artifact {
 
 impl RunDir {
     pub const PATCH: &str = "change.patch";
+    pub const BUNDLE: &str = "change.bundle";
+    pub const KICKOFF: &str = "kickoff.md";
+    pub const PLAN: &str = "plan.json";
     pub const VERDICT: &str = "run-verdict.json";
 
     pub fn of(home: &Home, run: &RunId) -> Self {
@@ -37,6 +40,11 @@ impl RunDir {
     /// The git repository with every tree that the run made.
     pub fn objects(&self) -> PathBuf {
         self.0.join("workspace/system/objects.git")
+    }
+
+    /// The recipe as the run followed it.
+    pub fn recipe(&self) -> PathBuf {
+        self.0.join("workspace/system/recipe")
     }
 
     /// Worktrees and build caches, which are gone whenever the run rests.
@@ -65,6 +73,15 @@ impl RunDir {
         };
         write().with_context(|| format!("writing {}", file.display()))?;
         Ok(Artifact { path: path.to_owned(), sha256: digest(content), bytes: content.len() })
+    }
+
+    /// For a record that nothing is resumed from, and that is therefore not worth a wait for the disk.
+    pub fn jot(&self, path: &str, content: impl AsRef<[u8]>) -> Result<()> {
+        let file = self.0.join(path);
+        let written = file.parent().map(fs::create_dir_all).transpose();
+        written
+            .and_then(|_| fs::write(&file, content))
+            .with_context(|| format!("writing {}", file.display()))
     }
 
     pub fn write_json(&self, path: &str, value: &impl Serialize) -> Result<Artifact> {

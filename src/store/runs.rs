@@ -1,28 +1,38 @@
-//! A run's row: what was asked, where it stands, and what was found.
+//! A run's row: what was asked, and where it stands.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 
-use super::{Store, json_column, now};
+use super::{Judgement, Revision, Store, json_column, now};
 use crate::config::Warning;
 use crate::event::Status;
 use crate::fault::bad_input;
-use crate::verdict::{self, Claim, GateResult, Verdict};
-use crate::workspace::{CommitId, TreeId};
+use crate::recipe::Selection;
+use crate::text::digest;
+use crate::verdict::Claim;
+use crate::workspace::CommitId;
 
 /// Sorts by time, and is safe as a directory's or a branch's name.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RunId(pub(super) String);
 
 impl RunId {
     pub fn generate() -> Self {
         let random = uuid::Uuid::new_v4().simple().to_string();
         Self(format!("{}-{random:.6}", Timestamp::now().strftime("%Y%m%d-%H%M%S")))
+    }
+
+    /// The same `cause` always gives the same child.
+    #[must_use]
+    pub fn child(&self, cause: &str) -> Self {
+        Self(format!("{self}-{:.6}", digest(cause)))
     }
 
     pub fn as_str(&self) -> &str {
@@ -62,6 +72,28 @@ pub struct Request {
     pub accepts_test_changes: bool,
     /// About the settings, for a door that has no terminal to print them on.
     pub warnings: Vec<Warning>,
+    #[serde(default)]
+    pub selection: Selection,
+    pub lineage: Option<Lineage>,
+    pub launch: Option<Launch>,
+}
+
+/// What a child run has from the runs above it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Lineage {
+    pub parent: RunId,
+    pub root: RunId,
+    pub generations_left: u32,
+    pub max_children: u32,
+    /// The lowest cap of the recipes above.
+    pub budget_usd: Option<f64>,
+}
+
+/// Where `mini-ork run` started a run, so that later commands can take it up from anywhere.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Launch {
+    pub checkout: PathBuf,
+    pub config: Option<PathBuf>,
 }
 
 impl Request {
@@ -75,66 +107,9 @@ impl Request {
             test_command: None,
             accepts_test_changes: false,
             warnings: Vec::new(),
-        }
-    }
-}
-
-/// An existing commit for a run to judge.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Revision {
-    pub base: CommitId,
-    pub head: CommitId,
-    pub writer: Writer,
-    pub overlay: Option<Overlay>,
-    /// A model's review of this very patch, which need not be paid for again.
-    pub reviews: Vec<GateResult>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Writer {
-    Agent,
-    /// A person's change is not bound by the kickoff's scope.
-    Person,
-}
-
-/// Tests that count as evidence but are left out of the commit, because the scope says so.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Overlay {
-    pub tree: TreeId,
-    pub paths: Vec<String>,
-}
-
-/// What the gates found, for one base and one head.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Judgement {
-    pub base: CommitId,
-    /// Absent if the run never had a patch.
-    pub head: Option<CommitId>,
-    pub writer: Writer,
-    pub overlay: Option<Overlay>,
-    pub gates: Vec<GateResult>,
-    pub rounds: u32,
-    /// The implementer's own account. It is shown to people, and counts for nothing.
-    pub account: Option<String>,
-    /// Why the agents stopped early, if they did.
-    pub halted: Option<String>,
-}
-
-impl Judgement {
-    pub fn verdict(&self) -> Verdict {
-        verdict::decide(&self.gates)
-    }
-
-    /// The same patch at `base` and `head`, to be run again but not reviewed again.
-    pub fn revised(&self, base: CommitId, head: CommitId) -> Revision {
-        let reviews = self.gates.iter().filter(|gate| gate.kind == verdict::GateKind::Reviewer);
-        Revision {
-            base,
-            head,
-            writer: self.writer,
-            overlay: self.overlay.clone(),
-            reviews: reviews.cloned().collect(),
+            selection: Selection::default(),
+            lineage: None,
+            launch: None,
         }
     }
 }
@@ -158,6 +133,10 @@ pub struct Run {
     /// Where its work was delivered or proposed.
     pub branch: Option<String>,
     pub cost_usd: f64,
+    /// A process is at work on it.
+    pub is_held: bool,
+    /// `gc` has removed its evidence.
+    pub is_collected: bool,
 }
 
 impl Store {
@@ -166,43 +145,86 @@ impl Store {
     }
 
     pub async fn run(&self, id: &RunId) -> Result<Run> {
-        let row = sqlx::query("SELECT * FROM task_runs WHERE id = $1")
-            .bind(id.as_str())
-            .fetch_optional(&self.pool)
-            .await?;
-        let row = row.ok_or_else(|| bad_input!("there is no run {id} in this run home"))?;
-        Ok(Run {
-            id: id.clone(),
-            recipe: row.try_get("recipe")?,
-            status: row.try_get::<String, _>("status")?.parse()?,
-            created_at: Timestamp::from_millisecond(row.try_get("created_at")?)?,
-            request: json_column(&row, "request")?,
-            judgement: json_column(&row, "judgement")?,
-            note: row.try_get("note")?,
-            branch: row.try_get("branch")?,
-            cost_usd: self.cost_of(id).await?,
-        })
+        let unknown =
+            || bad_input!("there is no run {id} in this run home; `mini-ork runs` lists them");
+        self.find_run(id).await?.ok_or_else(unknown)
+    }
+
+    pub async fn find_run(&self, id: &RunId) -> Result<Option<Run>> {
+        let query = sqlx::query("SELECT * FROM task_runs WHERE id = $1").bind(id.as_str());
+        match query.fetch_optional(&self.pool).await? {
+            Some(row) => self.read_run(&row).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// Newest first.
+    pub async fn runs(&self, status: Option<Status>, limit: u32) -> Result<Vec<Run>> {
+        let query = sqlx::query(
+            "SELECT * FROM task_runs WHERE $1 IN ('', status) ORDER BY created_at DESC LIMIT $2",
+        );
+        let status = status.map(|status| status.to_string()).unwrap_or_default();
+        let mut runs = Vec::new();
+        for row in query.bind(status).bind(i64::from(limit)).fetch_all(&self.pool).await? {
+            runs.push(self.read_run(&row).await?);
+        }
+        Ok(runs)
+    }
+
+    /// Every run below `root`, oldest first.
+    pub async fn descendants(&self, root: &RunId) -> Result<Vec<RunId>> {
+        let query =
+            sqlx::query_scalar("SELECT id FROM task_runs WHERE root_id = $1 ORDER BY created_at");
+        Ok(query.bind(root.as_str()).fetch_all(&self.pool).await?.into_iter().map(RunId).collect())
+    }
+
+    /// With its number, which counts from 1.
+    pub async fn numbered_revision(&self, run: &RunId) -> Result<Option<(i64, Revision)>> {
+        let query = sqlx::query(
+            "SELECT seq, revision FROM revisions WHERE run_id = $1 ORDER BY seq DESC LIMIT 1",
+        );
+        let row = query.bind(run.as_str()).fetch_optional(&self.pool).await?;
+        row.map(|row| Ok((row.try_get("seq")?, json_column(&row, "revision")?))).transpose()
     }
 
     pub async fn latest_revision(&self, run: &RunId) -> Result<Option<Revision>> {
-        let query = sqlx::query(
-            "SELECT revision FROM revisions WHERE run_id = $1 ORDER BY seq DESC LIMIT 1",
-        );
-        let row = query.bind(run.as_str()).fetch_optional(&self.pool).await?;
-        row.map(|row| json_column(&row, "revision")).transpose()
+        Ok(self.numbered_revision(run).await?.map(|(_, revision)| revision))
+    }
+
+    async fn read_run(&self, row: &AnyRow) -> Result<Run> {
+        let id = RunId(row.try_get("id")?);
+        let held_until = row
+            .try_get::<Option<String>, _>("holder")?
+            .and(row.try_get::<Option<i64>, _>("due_at")?);
+        Ok(Run {
+            recipe: row.try_get("recipe")?,
+            status: row.try_get::<String, _>("status")?.parse()?,
+            created_at: Timestamp::from_millisecond(row.try_get("created_at")?)?,
+            request: json_column(row, "request")?,
+            judgement: json_column(row, "judgement")?,
+            note: row.try_get("note")?,
+            branch: row.try_get("branch")?,
+            cost_usd: self.cost_of(&id).await?,
+            is_held: held_until.is_some_and(|end| end > now()),
+            is_collected: row.try_get::<Option<i64>, _>("collected_at")?.is_some(),
+            id,
+        })
     }
 }
 
 pub(super) async fn insert(connection: &mut AnyConnection, run: NewRun<'_>) -> Result<()> {
+    let lineage = run.request.lineage.as_ref();
     sqlx::query(
-        "INSERT INTO task_runs (id, recipe, status, request, created_at, updated_at, due_at)
-         VALUES ($1, $2, $3, $4, $5, $5, $5)",
+        "INSERT INTO task_runs (id, recipe, status, request, created_at, updated_at, due_at, parent_id, root_id)
+         VALUES ($1, $2, $3, $4, $5, $5, $5, $6, $7)",
     )
     .bind(run.id.as_str())
     .bind(run.recipe)
     .bind(Status::Queued.to_string())
     .bind(serde_json::to_string(run.request)?)
     .bind(now())
+    .bind(lineage.map(|lineage| lineage.parent.as_str()))
+    .bind(lineage.map(|lineage| lineage.root.as_str()))
     .execute(connection)
     .await?;
     Ok(())

@@ -4,15 +4,49 @@ use serde::{Deserialize, Serialize};
 
 use super::Evidence;
 
-/// The gates that make the verdict.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
 pub enum GateKind {
     #[serde(rename = "deterministic_verifier")]
+    #[strum(serialize = "deterministic_verifier")]
     Verifier,
     #[serde(rename = "reviewer_gate")]
+    #[strum(serialize = "reviewer_gate")]
     Reviewer,
     #[serde(rename = "scope_gate")]
+    #[strum(serialize = "scope_gate")]
     Scope,
+    #[serde(rename = "budget_gate")]
+    #[strum(serialize = "budget_gate")]
+    Budget,
+    #[serde(rename = "liveness_gate")]
+    #[strum(serialize = "liveness_gate")]
+    Liveness,
+    #[serde(rename = "deployment_gate")]
+    #[strum(serialize = "deployment_gate")]
+    Deployment,
+    #[serde(rename = "human_gate")]
+    #[strum(serialize = "human_gate")]
+    Human,
+}
+
+impl GateKind {
+    /// What reports call a gate of this kind that has no name of its own.
+    pub fn short_name(self) -> String {
+        self.to_string().trim_start_matches("deterministic_").trim_end_matches("_gate").to_owned()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -126,15 +160,29 @@ impl GateResult {
     }
 
     pub(super) fn refutes(&self) -> bool {
-        self.outcome == Outcome::Failed
+        let judges_the_patch =
+            matches!(self.kind, GateKind::Verifier | GateKind::Reviewer | GateKind::Scope);
+        judges_the_patch && self.outcome == Outcome::Failed
     }
 
     pub(super) fn leaves_unverified(&self) -> bool {
-        self.need == Need::Required && self.outcome == Outcome::Unmeasured
+        let changes_only_status = matches!(self.kind, GateKind::Deployment | GateKind::Human);
+        !changes_only_status && !self.refutes() && self.is_unmet()
     }
 
     pub(super) fn should_have_proved(&self) -> bool {
-        self.need == Need::Required && self.outcome == Outcome::Vacuous
+        self.kind == GateKind::Verifier
+            && self.need == Need::Required
+            && self.outcome == Outcome::Vacuous
+    }
+
+    fn is_unmet(&self) -> bool {
+        self.need == Need::Required && matches!(self.outcome, Outcome::Failed | Outcome::Unmeasured)
+    }
+
+    /// Whether the patch must not be delivered, whatever its verdict.
+    pub fn holds_delivery(&self) -> bool {
+        self.kind == GateKind::Deployment && self.is_unmet()
     }
 
     /// Whether no later gate could make the verdict PROVEN.

@@ -51,7 +51,11 @@ pub fn deciding_gates(gates: &[GateResult]) -> Vec<&GateResult> {
 pub fn reasons(gates: &[GateResult]) -> Vec<String> {
     match deciding_gates(gates).as_slice() {
         [] => vec!["No verifier passes with the change and fails without it.".to_owned()],
-        deciding => deciding.iter().map(|gate| gate.summary.clone()).collect(),
+        deciding => {
+            let mut reasons: Vec<_> = deciding.iter().map(|gate| gate.summary.clone()).collect();
+            reasons.dedup();
+            reasons
+        }
     }
 }
 
@@ -68,10 +72,15 @@ mod tests {
 
     fn any_gate() -> impl Strategy<Value = GateResult> {
         use Outcome::{Failed, NotApplicable, Passed, Proves, Unmeasured, Vacuous};
-        let kinds = [GateKind::Verifier, GateKind::Reviewer, GateKind::Scope];
+        let kinds =
+            <GateKind as strum::VariantNames>::VARIANTS.iter().map(|name| name.parse().unwrap());
         let outcomes = [Proves, Passed, Failed, Unmeasured, Vacuous, NotApplicable];
         let needs = [Need::Required, Need::Optional];
-        (select(kinds.to_vec()), select(outcomes.to_vec()), select(needs.to_vec()))
+        (
+            select(kinds.collect::<Vec<GateKind>>()),
+            select(outcomes.to_vec()),
+            select(needs.to_vec()),
+        )
             .prop_map(|(kind, outcome, need)| GateResult { need, ..gate(kind, outcome) })
     }
 
@@ -99,8 +108,25 @@ mod tests {
 
         #[test]
         fn a_failure_refutes_whatever_else_passed(mut gates in any_gates(), other in any_gate()) {
+            prop_assume!(other.kind <= GateKind::Scope);
             gates.push(GateResult { outcome: Outcome::Failed, ..other });
             prop_assert_eq!(decide(&gates), Verdict::Refuted);
+        }
+
+        #[test]
+        fn a_deployment_or_a_person_changes_no_verdict(mut gates in any_gates(), other in any_gate()) {
+            let verdict = decide(&gates);
+            gates.extend([GateKind::Deployment, GateKind::Human].map(|kind| GateResult { kind, ..other.clone() }));
+            prop_assert_eq!(decide(&gates), verdict);
+        }
+
+        #[test]
+        fn a_stop_for_budget_or_liveness_withholds_a_proof_and_blames_no_patch(
+            kind in select(vec![GateKind::Budget, GateKind::Liveness]),
+            outcome in select(vec![Outcome::Failed, Outcome::Unmeasured]),
+        ) {
+            let gates = [gate(GateKind::Verifier, Outcome::Proves), gate(kind, outcome)];
+            prop_assert_eq!(decide(&gates), Verdict::Unverified);
         }
 
         #[test]

@@ -82,6 +82,11 @@ impl Repo {
     }
 }
 
+/// Whether `text` is a patch in git's format that changes something.
+pub fn is_patch(text: &[u8]) -> bool {
+    Diff::from_buffer(text).is_ok_and(|diff| diff.deltas().len() > 0)
+}
+
 pub(super) fn diff<'git>(
     git: &'git Repository,
     base: TreeId,

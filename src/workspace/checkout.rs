@@ -127,6 +127,16 @@ impl Checkout {
         self.repo.with(|git| Ok(git.index()?.iter().map(absolute).collect()))
     }
 
+    /// `origin`, or else the only remote.
+    pub fn push_remote(&self) -> Result<Option<String>> {
+        self.repo.with(|git| {
+            let remotes = git.remotes()?;
+            let names: Vec<_> = remotes.iter_bytes().map(String::from_utf8_lossy).collect();
+            let chosen = names.iter().find(|name| *name == "origin" || names.len() == 1);
+            Ok(chosen.map(ToString::to_string))
+        })
+    }
+
     /// Whether a tracked file differs from HEAD.
     pub fn has_uncommitted_changes(&self) -> Result<bool> {
         let mut options = StatusOptions::new();

@@ -2,6 +2,7 @@
 //!
 //! Nothing here runs a git program, hook or filter, and nothing follows a link in a worktree.
 
+mod bundle;
 mod changes;
 mod checkout;
 mod edit;
@@ -12,7 +13,7 @@ mod repo;
 mod scan;
 mod worktree;
 
-pub use changes::{AddedLine, ChangeKind, FileChange};
+pub use changes::{AddedLine, ChangeKind, FileChange, is_patch};
 pub use checkout::Checkout;
 pub use edit::{Content, Replacement, replacements};
 pub use files::{lock_beside, remove_all};

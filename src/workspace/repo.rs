@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result};
 use git2::{ErrorCode, ObjectType, Odb, Oid, Repository, RepositoryInitOptions, Signature, Time};
 
+use super::scan::{EXECUTABLE, FILE};
 use super::{CommitId, TreeId};
 
 /// Cheap to clone.
@@ -121,6 +122,31 @@ impl Repo {
 
     pub fn read_text(&self, tree: TreeId, path: &str) -> Result<Option<String>> {
         Ok(self.read(tree, path)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    /// The regular files below `dir` in `tree`, by their paths within it, with their sizes.
+    pub fn files_in(&self, tree: TreeId, dir: &str) -> Result<Vec<(String, u64)>> {
+        self.with(|git| {
+            let entry = found(git.find_tree(tree.0)?.get_path(Path::new(dir)))?;
+            let Some(dir) = entry.filter(|entry| entry.kind() == Some(ObjectType::Tree)) else {
+                return Ok(Vec::new());
+            };
+            let (listing, objects) = (super::scan::list_tree(git, TreeId(dir.id()))?, git.odb()?);
+            let files =
+                listing.into_iter().filter(|(_, entry)| matches!(entry.mode, FILE | EXECUTABLE));
+            files
+                .map(|(path, entry)| {
+                    Ok((
+                        path.to_string_lossy().into_owned(),
+                        objects.read_header(entry.id)?.0 as u64,
+                    ))
+                })
+                .collect()
+        })
+    }
+
+    pub fn has_tree(&self, tree: TreeId) -> Result<bool> {
+        self.with(|git| Ok(git.odb()?.exists(tree.0)))
     }
 
     /// Every file in `tree`, sorted.

@@ -30,7 +30,7 @@ async fn a_proven_patch_is_delivered_as_a_branch_and_the_checkout_is_untouched()
     let steps: Vec<_> = ran.stderr.lines().filter(|line| !line.starts_with(' ')).collect();
     assert_snapshot!(redacted(&format!("{}\n{}", steps.join("\n"), ran.stdout)), @"
     warning: the run starts from HEAD, without your uncommitted changes
-    code-fix on [sha]
+    code-fix on [sha]: no task class is above the threshold, so it is the default
     ✓ preflight    the sandbox, the lanes and the base's tests are ready
     ✓ planner      Average the middle pair.
     ✓ implementer  changed 2 files: stats.py, tests/test_even.py
@@ -138,13 +138,19 @@ async fn a_reviewer_can_veto_a_proof_and_the_work_is_escalated() {
     assert_snapshot!(redacted(&fs::read_to_string(note).unwrap()), @"
     # REFUTED: The median of an even count is wrong
 
-    The reviewer objects: Overflows.
+    > The reviewer objects: Overflows.
 
-    - stats.py:11: Overflows.
+    > The implementer gave up: it cannot overflow
 
-    Mend what the reviewer found.
+    > stats.py:11: Overflows.
 
-    The work is kept: `git apply '[tmp]/project/.mini-ork/runs/[run]/change.patch'`.
+    ## What you can do
+
+    - Mend what the reviewer found.
+    - Take the work over: `git apply '[tmp]/project/.mini-ork/runs/[run]/change.patch'`
+    - Send it back with your own words: `mini-ork run --resume [run] --revise '...'`
+    - Close it: `mini-ork reject [run]`
+
     The evidence is in [tmp]/project/.mini-ork/runs/[run].
     ");
 }
@@ -219,7 +225,10 @@ async fn ctrl_c_cancels_the_run_and_keeps_the_edits_so_far() {
     let ran = Ran::from(run.wait_with_output().unwrap());
     assert_eq!((ran.code, &ran.json()["status"]), (130, &json!("cancelled")));
     let dir = user.run_dir(&ran.json());
-    assert!(dir.join("unfinished.patch").exists() && !dir.join("workspace/scratch").exists());
+    assert!(
+        dir.join("unfinished-implementer.patch").exists()
+            && !dir.join("workspace/scratch").exists()
+    );
     assert_eq!(user.project.git(&["status", "--short"]), "");
 }
 
@@ -257,13 +266,13 @@ async fn bad_input_is_named_before_anything_runs() {
     error: ../empty.md is empty; say what is wrong, and what would show that it is fixed
     error: there is no recipe `poetry`; choose from: code-fix
     error: .. is not in a git repository; name one with --repo
-    error: there is no run [run] in this run home
+    error: there is no run [run] in this run home; `mini-ork runs` lists them
     error: no model is configured; set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, or write agents.yaml
     warning: ignoring [tmp]/project/.mini-ork/config/agents.yaml, since the repository tracks it; name its directory with --config to use it
     error: no model is configured; set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, or write agents.yaml
     error: ../.config/mini-ork/agents.yaml: lanes.default names `nobody`; define it under `providers`
     error: ../.config/mini-ork/agents.yaml: providers.a needs a `model`
-    warning: ../.config/mini-ork/agents.yaml: `budgit` has no effect
+    warning: ../.config/mini-ork/agents.yaml:2: `budgit` has no effect
     error: the provider `a` needs a key; set ANTHROPIC_API_KEY
     ");
 }

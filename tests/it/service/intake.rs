@@ -101,7 +101,7 @@ async fn missing_or_broken_configuration_stops_the_start_with_its_name() {
     MINI_ORK_DB=mysql://localhost/db
     error: MINI_ORK_DB must be a file's path or a postgres:// URL
     ANTHROPIC_API_KEY=
-    error: no model is configured; set ANTHROPIC_API_KEY or OPENAI_API_KEY, or write agents.yaml
+    error: no model is configured; set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, or write agents.yaml
     PATH=/nowhere
     error: bubblewrap is not on PATH, and repository code runs only in a sandbox; install it (`sudo apt-get install bubblewrap`, `sudo dnf install bubblewrap`)
     ");

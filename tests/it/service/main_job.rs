@@ -42,7 +42,7 @@ async fn a_label_becomes_a_proven_pull_request_that_an_approval_merges() {
     - ✅ **scope**: 2 files changed, within the scope.
     - ✅ **tests**: tests/test\_even.py::EvenTest::test\_even fails without the change and passes with it; tests hold 1 of 1 hunk.
     - ✅ **reviewer**: The reviewer found nothing that should stop it.
-    - Not applicable here: lint, typecheck, metamorphic.
+    - Not applicable here: lint, typecheck, plan, metamorphic.
 
     <sub>Run `[run]` · `[sha]` on `[sha]` · 2 rounds · [cost]</sub>
 
@@ -179,7 +179,7 @@ async fn tests_that_cannot_run_are_unverified_before_any_model_is_paid() {
 
     **Warnings**
 
-    - .github/mini-ork.yml: `colour` has no effect
+    - .github/mini-ork.yml:2: `colour` has no effect
     ");
     assert!(talk.deployment.model.requests().is_empty() && talk.repo.pulls().is_empty());
     assert_eq!(talk.runs().await, ["failed UNVERIFIED"]);
@@ -251,7 +251,7 @@ async fn a_rejection_stops_an_agent_at_work_and_keeps_its_edits() {
 
     assert_eq!(talk.runs().await, ["rejected -"]);
     assert!(
-        std::fs::read_to_string(talk.run_dir().await.join("unfinished.patch"))
+        std::fs::read_to_string(talk.run_dir().await.join("unfinished-implementer.patch"))
             .unwrap()
             .contains("~middle")
     );

@@ -4,6 +4,7 @@ mod conversation;
 mod project;
 pub mod stats;
 mod terminal;
+mod workshop;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,6 +13,7 @@ pub use conversation::Conversation;
 pub use project::Project;
 pub use stand_ins::deployment::toolchain_env;
 pub use terminal::Terminal;
+pub use workshop::{Workshop, gates};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_mini-ork");
 

@@ -1,9 +1,15 @@
 //! The one way in which YAML is read.
 
+mod lines;
+mod shapes;
+
+use std::cell::LazyCell;
+
 use anyhow::Result;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
 
+pub use self::lines::Lines;
+pub use self::shapes::{ListOr, OneOrMany, TextOr, or_default};
 use super::Warning;
 use crate::fault::bad_input;
 
@@ -23,10 +29,11 @@ pub fn parse<T: DeserializeOwned>(
         // The default lets an alias bomb run for seconds before it is refused.
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 20_000 },
     };
+    let lines = LazyCell::new(|| Lines::of(text));
     serde_saphyr::with_deserializer_from_str_with_options(text, options, |document| {
         serde_ignored::deserialize(document, |key| {
             let key = key.to_string().replace("?.", "");
-            warnings.push(format!("{file}: `{key}` has no effect"));
+            warnings.push(format!("{file}:{}: `{key}` has no effect", lines.find(&key)));
         })
     })
     .map_err(|error| {
@@ -44,28 +51,4 @@ pub fn parse_or_default<T: DeserializeOwned + Default>(
     warnings: &mut Vec<Warning>,
 ) -> Result<T> {
     Ok(parse::<Option<T>>(file, text, warnings)?.unwrap_or_default())
-}
-
-/// For a key that stands with nothing under it, as when its entries are commented out.
-pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
-    value: D,
-) -> Result<T, D::Error> {
-    Ok(Option::deserialize(value)?.unwrap_or_default())
-}
-
-/// A name, or a list of names.
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "a name or a list of names")]
-pub enum OneOrMany {
-    One(String),
-    Many(Vec<String>),
-}
-
-impl From<OneOrMany> for Vec<String> {
-    fn from(names: OneOrMany) -> Self {
-        match names {
-            OneOrMany::One(name) => vec![name],
-            OneOrMany::Many(names) => names,
-        }
-    }
 }

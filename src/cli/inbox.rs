@@ -1,0 +1,256 @@
+//! The human gate away from GitHub: a note in `INBOX/`, and what a person writes into it.
+
+use std::fs;
+use std::io::ErrorKind;
+
+use anyhow::{Context, Result};
+use jiff::{SignedDuration, Timestamp};
+
+use super::local::Local;
+use super::records::user;
+use super::terminal::warn;
+use crate::config::Home;
+use crate::engine::{Report, leave_note, quoted};
+use crate::event::Status;
+use crate::store::{Choice, Decision, Judgement, Run, RunDir, RunId, Store};
+use crate::text::{one_line, patterns};
+use crate::verdict::GateKind;
+use crate::workspace::remove_all;
+
+patterns! {
+    REPLY = r"(?i)^[\s\u{feff}]*\**(approve|reject|answer)(?:e?d)?\**(?:[\s:.,!]+|$)(?:by\s+([^:]+?)\s*(?::\s*|$))?(.*?)\s*$";
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Post {
+    Nothing,
+    Answered,
+    TimedOut,
+}
+
+/// A line of a person's.
+#[derive(Debug, PartialEq, Eq)]
+struct Reply<'a> {
+    says: Says,
+    by: Option<&'a str>,
+    text: &'a str,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Says {
+    Yes,
+    No,
+    /// It begins like an answer, but may be a remark such as "approve only if".
+    Unclear,
+}
+
+/// Leaves the note of a run that waits for a person.
+pub fn post(local: &Local<'_>, run: &Run) -> Result<()> {
+    let Some(judgement) = run.judgement.as_ref().filter(|_| run.status == Status::Waiting) else {
+        return Ok(());
+    };
+    let (id, dir) = (&run.id, RunDir::of(local.home(), &run.id));
+    let (title, evidence) = (one_line(&run.request.title, 200), dir.path().display());
+    let (heading, matter, yes) = match &judgement.question {
+        Some(question) if question.is_review => (
+            format!("The work of `{}` needs a look", question.node),
+            quoted(&question.text),
+            format!(
+                "`APPROVE`, with your choice or advice after it, or run `mini-ork approve {id} --answer '...'`"
+            ),
+        ),
+        Some(question) => (
+            format!("`{}` has a question", question.node),
+            quoted(&question.text),
+            format!("`ANSWER` and your answer, or run `mini-ork approve {id} --answer '...'`"),
+        ),
+        None => {
+            let human = judgement.gates.iter().filter(|gate| gate.kind == GateKind::Human);
+            let lines: Vec<_> = Report::of(run, &dir)
+                .reasons
+                .into_iter()
+                .chain(human.map(|gate| gate.summary.clone()))
+                .collect();
+            (
+                format!("{} and waiting for approval", judgement.verdict()),
+                format!(
+                    "{}\n\nThe patch is {evidence}/{}.",
+                    quoted(&lines.join("\n\n")),
+                    RunDir::PATCH
+                ),
+                format!("`APPROVE` or `APPROVE by <name>`, or run `mini-ork approve {id}`"),
+            )
+        }
+    };
+    let limit = local
+        .operator
+        .safety()?
+        .human_gate
+        .timeout()
+        .and_then(|limit| SignedDuration::try_from(limit).ok());
+    let limit = limit
+        .map(|limit| format!(" With no answer in {limit:#}, it is cancelled."))
+        .unwrap_or_default();
+    let note = format!(
+        "# {heading}: {title}\n\n{matter}\n\nThe evidence is in {evidence}.\n\n## Your answer\n\n\
+         - To go on, start a line below with {yes}.\n\
+         - To end the run, start one with `REJECT` and your reason, or run `mini-ork reject {id}`.\n\n\
+         This file is read by `mini-ork run --resume {id}`, and by a run with `--wait`.{limit}\n\n"
+    );
+    leave_note(local.home(), id, &note)
+}
+
+/// A note must go before its run moves on, or an answer in it might be taken for one to the next.
+pub fn withdraw(home: &Home, run: &RunId) -> Result<()> {
+    let note = home.inbox_note(run.as_str());
+    remove_all(&note).with_context(|| format!("removing {}", note.display()))
+}
+
+/// Records what a person wrote in time, or that the time has run out.
+pub async fn collect(local: &Local<'_>, store: &Store, run: &Run) -> Result<Post> {
+    let is_waiting = run.status == Status::Waiting;
+    let Some(judgement) =
+        run.judgement.as_ref().filter(|_| is_waiting || run.status == Status::Escalated)
+    else {
+        return Ok(Post::Nothing);
+    };
+    let since = store.settled_at(&run.id).await?.filter(|_| is_waiting);
+    let limit = local.operator.safety()?.human_gate.timeout();
+    let deadline = since.zip(limit).and_then(|(since, limit)| since.checked_add(limit).ok());
+    let is_late = |time: Timestamp| deadline.is_some_and(|deadline| time > deadline);
+
+    let file = local.home().inbox_note(run.id.as_str());
+    let text = match fs::read(&file) {
+        Ok(_) if is_late(file.metadata()?.modified()?.try_into()?) => Vec::new(),
+        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+        text => text.with_context(|| format!("reading {}", file.display()))?,
+    };
+    let mut post = Post::Nothing;
+    for line in String::from_utf8_lossy(&text).lines() {
+        let Some(Reply { says, by, text }) = Reply::read(line) else { continue };
+        let actor = by.map_or_else(|| user(local.operator.env), str::to_owned);
+        match says {
+            Says::No => {
+                reject(store, run, actor, Some(text.to_owned()).filter(|text| !text.is_empty()))
+                    .await?;
+            }
+            Says::Yes
+                if is_waiting
+                    && (judgement.question.is_some()
+                        || !line.to_lowercase().trim().starts_with("answer")) =>
+            {
+                approve(store, run, judgement, actor, text).await?;
+            }
+            Says::Yes | Says::Unclear => {
+                let fix = if is_waiting {
+                    "write APPROVE or REJECT alone"
+                } else {
+                    "only a run that waits can be approved"
+                };
+                warn(&format!("{}: passing over `{}`; {fix}", file.display(), one_line(line, 80)));
+                continue;
+            }
+        }
+        post = Post::Answered;
+    }
+    if post == Post::Nothing
+        && is_late(Timestamp::now())
+        && !was_answered(store, run, judgement).await?
+    {
+        let decision =
+            Decision { actor: "the time-out of the human gate".to_owned(), choice: Choice::Cancel };
+        store
+            .decide(&run.id, &format!("{}/time-out/{}", run.id, Timestamp::now()), &decision)
+            .await?;
+        post = Post::TimedOut;
+    }
+    Ok(post)
+}
+
+/// An answer may be on record that no process has lived to act on.
+async fn was_answered(store: &Store, run: &Run, judgement: &Judgement) -> Result<bool> {
+    let decisions = store.decisions(&run.id).await?;
+    Ok(match &judgement.question {
+        Some(question) => decisions.answer(&question.id).is_some(),
+        None => judgement.gates.iter().any(|gate| {
+            gate.kind == GateKind::Human && gate.outcome == crate::verdict::Outcome::Passed
+        }),
+    })
+}
+
+/// Answers the question if there is one, and otherwise approves the commit that was judged.
+pub async fn approve(
+    store: &Store,
+    run: &Run,
+    judgement: &Judgement,
+    actor: String,
+    text: &str,
+) -> Result<()> {
+    let (cause, choice) = if let Some(question) = &judgement.question {
+        (
+            format!("answer/{}", question.id),
+            Choice::Answer { question: question.id.clone(), text: text.to_owned() },
+        )
+    } else {
+        let head = judgement.head.context("the run has no patch")?;
+        (format!("approve/{head}/{actor}"), Choice::Approve { head, carried_from: None })
+    };
+    store.decide(&run.id, &format!("{}/{cause}", run.id), &Decision { actor, choice }).await
+}
+
+pub async fn reject(store: &Store, run: &Run, actor: String, reason: Option<String>) -> Result<()> {
+    let decision = Decision { actor, choice: Choice::Reject { reason } };
+    store.decide(&run.id, &format!("{}/reject", run.id), &decision).await
+}
+
+impl<'a> Reply<'a> {
+    /// A word in lower case counts only alone, since a sentence may begin with it.
+    fn read(line: &'a str) -> Option<Self> {
+        let parts = REPLY.captures(line)?;
+        let (word, text) = (&parts[1], parts.get(3)?.as_str());
+        let is_remark =
+            !text.is_empty() && word != word.to_uppercase() && !word.eq_ignore_ascii_case("answer");
+        let says = match word.to_lowercase().as_str() {
+            "reject" if !is_remark => Says::No,
+            _ if is_remark || text.contains("REJECT") => Says::Unclear,
+            _ => Says::Yes,
+        };
+        Some(Self { says, by: parts.get(2).map(|name| name.as_str()), text })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn answers_as_people_type_them() {
+        for (line, expected) in [
+            ("\u{feff}APPROVE\r", Some((Says::Yes, None, ""))),
+            ("  approved.", Some((Says::Yes, None, ""))),
+            (
+                "**APPROVE** by Ada L.: looks right",
+                Some((Says::Yes, Some("Ada L."), "looks right")),
+            ),
+            ("Answer: the second one", Some((Says::Yes, None, "the second one"))),
+            ("REJECT too risky", Some((Says::No, None, "too risky"))),
+            ("Approve only if CI is green", Some((Says::Unclear, None, "only if CI is green"))),
+            ("APPROVE or REJECT", Some((Says::Unclear, None, "or REJECT"))),
+            ("I do not APPROVE", None),
+            ("APPROVERS: two", None),
+        ] {
+            assert_eq!(Reply::read(line).map(|it| (it.says, it.by, it.text)), expected, "{line}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn no_quoted_text_is_an_answer(text in "(APPROVE|REJECT|\n|\r|\u{85}| |\\*|x){0,8}") {
+            prop_assert!(quoted(&text).lines().all(|line| Reply::read(line).is_none()));
+        }
+    }
+}

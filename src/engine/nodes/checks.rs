@@ -1,0 +1,147 @@
+//! The gates that need no model and no script of the recipe's.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{Made, Task, scripts};
+use crate::engine::benches::Benches;
+use crate::engine::scope;
+use crate::engine::subject::Subject;
+use crate::proof::{Change, Guard, Judge, TestChanges};
+use crate::recipe::{Builtin, Check, Contract};
+use crate::store::RunDir;
+use crate::text::one_line;
+use crate::verdict::{Finding, GateResult, Level, Outcome};
+use crate::workspace::ChangeKind;
+
+const UNCOMMITTED_TESTS: &str = "The uncommitted tests are the implementer's own: they show what \
+                                 they check, not that the issue is solved.";
+
+/// Changes when what the check does changes.
+pub fn definition(check: &Check, contract: &Contract) -> String {
+    match check {
+        Check::Builtin(builtin) => builtin.to_string(),
+        Check::Scope | Check::Scripts { .. } => String::new(),
+        Check::Contract => {
+            let files: Vec<_> = contract.files.iter().map(|file| file.glob().glob()).collect();
+            serde_json::json!([contract.wanted_files(), files, contract.max_bytes]).to_string()
+        }
+    }
+}
+
+pub async fn run<'a>(task: &Task<'a>, check: &Check, benches: &'a Benches<'a>) -> Result<Made> {
+    let session = task.session;
+    let gate = match (check, &task.given.subject) {
+        (Check::Scripts { scripts, duty, has_network }, _) => {
+            return scripts::verify(task, scripts, *duty, *has_network, benches).await;
+        }
+        (_, None) => task.gate(Outcome::Vacuous, "There is no change to judge."),
+        (Check::Scope, Some(subject)) => scope::Rules::of(session, subject.base)?.check(
+            &session.site.repo,
+            subject,
+            &task.given.clashes,
+        )?,
+        (Check::Contract, Some(subject)) => contract(task, subject)?,
+        (Check::Builtin(builtin), Some(subject)) => {
+            Box::pin(verify(task, *builtin, subject, benches)).await?
+        }
+    };
+    Ok(task.own(gate).into())
+}
+
+async fn verify<'a>(
+    task: &Task<'a>,
+    builtin: Builtin,
+    subject: &Subject,
+    benches: &'a Benches<'a>,
+) -> Result<GateResult> {
+    let (session, request) = (task.session, &task.session.run.request);
+    let change = Change {
+        head: subject.tree,
+        claim: request.claim,
+        test_changes: if task.given.accepts_test_changes {
+            TestChanges::Accepted
+        } else {
+            TestChanges::Questioned
+        },
+        issue: request.kickoff.clone(),
+        blind_tests: Vec::new(),
+        extra_tests: subject.extra_tests(&session.site.repo)?,
+    };
+    let log = session.dir.path().join(RunDir::log_name(&task.node.name));
+    let mut gate = match builtin {
+        Builtin::Tests => {
+            return Box::pin(tests(&mut *benches.judge().await?, &change, &log)).await;
+        }
+        Builtin::Typecheck => benches.judge().await?.guard(Guard::Typecheck, &change, &log).await?,
+        Builtin::Lint => benches.judge().await?.guard(Guard::Lint, &change, &log).await?,
+        Builtin::Metamorphic => benches.judge().await?.metamorphic(&change, &log).await?,
+        Builtin::Plan => scripts::plan_checks(task, benches).await?,
+    };
+    // Where the tests are run, nothing weaker can stand in for them.
+    if gate.outcome == Outcome::Proves && session.recipe.runs_tests() {
+        gate.outcome = Outcome::Passed;
+    }
+    Ok(gate)
+}
+
+/// What is delivered lacks the extra tests, so it must also stand without them.
+async fn tests(judge: &mut Judge, change: &Change, log: &Path) -> Result<GateResult> {
+    if change.extra_tests.is_empty() {
+        return judge.tests(change, log).await;
+    }
+    let alone = judge.tests(&Change { extra_tests: Vec::new(), ..change.clone() }, log).await?;
+    if alone.bars_proof() {
+        return Ok(alone);
+    }
+    let mut gate = judge.tests(change, log).await?;
+    if let Some(evidence) = &mut gate.evidence {
+        evidence.notes.push(UNCOMMITTED_TESTS.to_owned());
+    }
+    Ok(gate)
+}
+
+fn contract(task: &Task<'_>, subject: &Subject) -> Result<GateResult> {
+    let (repo, contract) = (&task.session.site.repo, &task.session.recipe.contract);
+    let mut written = Vec::new();
+    for change in repo.changes(repo.tree_of(subject.base)?, subject.tree)? {
+        let content = if change.kind == ChangeKind::Deleted {
+            None
+        } else {
+            repo.read(subject.tree, &change.path)?
+        };
+        written.extend(
+            content.filter(|content| !content.trim_ascii().is_empty()).map(|_| change.path),
+        );
+    }
+    let mut lacks = Vec::new();
+    if let Some((kind, endings)) = contract.wanted_files() {
+        let ending = |path: &String| {
+            Path::new(path).extension().unwrap_or_default().to_string_lossy().to_lowercase()
+        };
+        if !written.iter().any(|path| endings.contains(&ending(path).as_str())) {
+            lacks.push(format!("it writes no {kind}"));
+        }
+    }
+    let unwritten =
+        contract.files.iter().filter(|file| !written.iter().any(|path| file.is_match(path)));
+    lacks.extend(unwritten.map(|file| format!("it does not write {}", file.glob())));
+    if let Some(max_bytes) = contract.max_bytes {
+        let bytes = task.session.patch(subject.base, subject.tree)?.len();
+        lacks.extend(
+            (bytes > max_bytes)
+                .then(|| format!("it has {bytes} bytes, and the limit is {max_bytes}")),
+        );
+    }
+    if lacks.is_empty() {
+        return Ok(task.gate(Outcome::Passed, "The patch is what the artifact contract asks for."));
+    }
+    let summary =
+        format!("The patch breaks the artifact contract: {}.", one_line(&lacks.join("; "), 300));
+    let findings = lacks.into_iter().map(|lack| Finding::new(Level::Failure, lack)).collect();
+    Ok(task
+        .gate(Outcome::Failed, summary)
+        .with_findings(findings)
+        .with_next_step("Make what the contract asks for."))
+}

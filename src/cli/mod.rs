@@ -98,6 +98,9 @@ pub fn main() -> ExitCode {
 }
 
 fn run_to_end(command: Command) -> Result<Exit> {
+    if let Command::Relay { doors, argv } = &command {
+        return Ok(Exit::Relayed(relay::run(doors, argv)?));
+    }
     let readable = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
         name.into_string().ok().zip(value.into_string().ok())
     };
@@ -147,6 +150,6 @@ async fn dispatch(command: Command, env: &Environment) -> Result<Exit> {
         Command::Certify(args) => certify::run(args, env).await,
         Command::Replay(args) => replay::run(args, env).await,
         Command::Serve(args) => serve::run(args, env).await,
-        Command::Relay { doors, argv } => Ok(Exit::Relayed(relay::run(&doors, &argv).await?)),
+        Command::Relay { .. } => unreachable!("the relay needs no runtime of ours"),
     }
 }

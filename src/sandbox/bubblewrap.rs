@@ -11,11 +11,12 @@ use tempfile::TempDir;
 use super::doors::{self, Doors};
 use super::egress::CA_VARIABLES;
 use super::hosts::Hosts;
+use super::layer::{Layer, hiding};
 use super::process::SUPERVISOR;
 use super::proxy::Proxy;
 use super::toolchains::{Toolchains, is_system};
 use super::trust::Trust;
-use super::{Access, Command, Egress, Host, Mount, Network, View, diagnosis, relay};
+use super::{Access, Command, Egress, Host, Mount, Network, View, diagnosis, relay, system};
 use crate::config::{ForwardedPort, Safety};
 use crate::fault::bad_input;
 
@@ -23,7 +24,6 @@ pub const HOME: &str = "/home/sandbox";
 pub const HISTORY: &str = "/run/mini-ork/objects";
 const RELAY: &str = "/run/mini-ork/relay";
 const DOORS: &str = "/run/mini-ork/doors";
-const CA_BUNDLE: &str = "/run/mini-ork/ca.pem";
 
 /// Each names a file of keys, which may lie anywhere, even within a toolchain.
 const CREDENTIAL_VARIABLES: &[&str] = &[
@@ -32,34 +32,6 @@ const CREDENTIAL_VARIABLES: &[&str] = &[
     "AWS_WEB_IDENTITY_TOKEN_FILE",
 ];
 
-pub const SYSTEM_DIRS: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix"];
-
-/// `/etc` is listed, not shown whole: started by root, the sandbox could read all of root's files.
-const ETC_PREFIXES: &[&str] = &[
-    "alternatives",
-    "ca-certificates",
-    "fonts",
-    "java",
-    "ld.so.",
-    "localtime",
-    "mime.types",
-    "os-release",
-    "perl",
-    "php",
-    "protocols",
-    "python",
-    "services",
-    "timezone",
-];
-const ETC_CERTIFICATES: &[&str] =
-    &["ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki/ca-trust", "pki/tls/certs"];
-
-/// Commands run as an ordinary user, since databases and many test suites refuse root.
-const ETC_GENERATED: &[(&str, &str)] = &[
-    ("passwd", "sandbox:x:1000:1000::/home/sandbox:/bin/sh\n"),
-    ("group", "sandbox:x:1000:\n"),
-    ("hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n"),
-];
 const ISOLATION: &str = "--unshare-all --unshare-user --uid 1000 --gid 1000 --hostname sandbox \
                          --cap-drop ALL --die-with-parent --new-session --as-pid-1 \
                          --proc /proc --dev /dev --tmpfs /tmp --dir /var/tmp";
@@ -74,15 +46,7 @@ pub struct Bubblewrap {
     pub variables: BTreeMap<String, String>,
     proxy: Arc<Proxy>,
     forwarded_ports: Vec<ForwardedPort>,
-    _generated_etc: TempDir,
-}
-
-/// One step in building the sandbox's file system.
-#[derive(Clone)]
-enum Layer {
-    Bind(Mount),
-    Link { at: PathBuf, to: PathBuf },
-    Hide(PathBuf),
+    _own_files: TempDir,
 }
 
 impl Bubblewrap {
@@ -90,8 +54,8 @@ impl Bubblewrap {
         let program = host.env.find_program("bwrap");
         let program = program.ok_or_else(|| bad_input!("{}", diagnosis::not_installed()))?;
         let mut toolchains = Toolchains::discover(host.env);
-        let generated_etc = tempfile::tempdir()?;
-        let mut system = system_layers(generated_etc.path())?;
+        let own_files = tempfile::tempdir()?;
+        let mut system = system::layers(own_files.path())?;
         for path in &safety.allowed_paths {
             if !path.is_absolute() || !path.exists() {
                 let path = path.display();
@@ -100,16 +64,16 @@ impl Bubblewrap {
                 ));
             }
             toolchains.add(path);
-            system.push(shown(path));
+            system.retain(|layer| !matches!(layer, Layer::Link { at, .. } if at.starts_with(path) && at.starts_with("/etc")));
+            system.push(Layer::shown(path));
         }
         let (hosts, egress) = (Hosts::new(safety, host.env)?, Egress::new(host.env));
         let Trust { bundle, registries } = Trust::new(&egress, &hosts)?;
         let mut variables = hosts.variables.clone();
         if let Some(bundle) = bundle {
-            let file = generated_etc.path().join("ca.pem");
-            fs::write(&file, bundle)?;
-            system.push(Layer::Bind(Mount::new(file, CA_BUNDLE, Access::ReadOnly)));
-            variables.extend(CA_VARIABLES.iter().map(|&name| (name.into(), CA_BUNDLE.into())));
+            fs::write(own_files.path().join("ca.pem"), bundle)?;
+            let inside = format!("{}/ca.pem", system::OWN_FILES);
+            variables.extend(CA_VARIABLES.iter().map(|&name| (name.into(), inside.clone())));
         }
         let Host { program: relay, env, mut private } = host;
         private.extend(CREDENTIAL_VARIABLES.iter().filter_map(|name| env.path(name)));
@@ -122,7 +86,7 @@ impl Bubblewrap {
             variables,
             proxy: Arc::new(Proxy { hosts, registries, egress }),
             forwarded_ports: safety.forwarded_ports.clone(),
-            _generated_etc: generated_etc,
+            _own_files: own_files,
         })
     }
 
@@ -173,12 +137,11 @@ impl Bubblewrap {
         let roots = toolchains
             .roots()
             .filter(|root| !is_system(root) && !root.starts_with("/etc/ssl/certs"));
-        let mut layers: Vec<_> = self.system.iter().cloned().chain(roots.map(shown)).collect();
+        let mut layers: Vec<_> =
+            self.system.iter().cloned().chain(roots.map(Layer::shown)).collect();
 
         let secrets = self.private.iter().cloned().chain(toolchains.credential_files());
-        let secrets = secrets.filter_map(|secret| secret.canonicalize().ok());
-        let hidden: Vec<_> = secrets.flat_map(|secret| places_of(&secret, &layers)).collect();
-        layers.extend(hidden.into_iter().map(Layer::Hide));
+        layers.extend(hiding(secrets, &layers));
         // Whatever the host has at this place is another tree than the one under test.
         layers.retain(|layer| !layer.place().starts_with(&view.shown_at));
 
@@ -192,69 +155,6 @@ impl Bubblewrap {
         layers.sort_by_key(|layer| layer.place().components().count());
         Ok(layers)
     }
-}
-
-impl Layer {
-    fn place(&self) -> &Path {
-        match self {
-            Self::Bind(Mount { target: place, .. })
-            | Self::Link { at: place, .. }
-            | Self::Hide(place) => place,
-        }
-    }
-
-    fn add_to(&self, launch: &mut tokio::process::Command) {
-        match self {
-            Self::Bind(Mount { source, access: Access::ReadOnly, .. }) => {
-                launch.arg("--ro-bind").arg(source)
-            }
-            Self::Bind(Mount { source, access: Access::ReadWrite, .. }) => {
-                launch.arg("--bind").arg(source)
-            }
-            Self::Link { to, .. } => launch.arg("--symlink").arg(to),
-            Self::Hide(place) if place.is_dir() => launch.arg("--tmpfs"),
-            // Bound as a device, it reads as empty; tools fail on settings they cannot open.
-            Self::Hide(_) => launch.args(["--dev-bind", "/dev/null"]),
-        };
-        launch.arg(self.place());
-    }
-}
-
-fn shown(path: &Path) -> Layer {
-    Layer::Bind(Mount::new(path, path, Access::ReadOnly))
-}
-
-fn system_layers(generated_etc: &Path) -> Result<Vec<Layer>> {
-    let mut layers = Vec::new();
-    for dir in SYSTEM_DIRS.iter().map(Path::new).filter(|dir| dir.exists()) {
-        let link = fs::read_link(dir).map(|to| Layer::Link { at: dir.to_owned(), to });
-        layers.push(link.unwrap_or_else(|_| shown(dir)));
-    }
-    let etc = Path::new("/etc");
-    let mut settings: Vec<_> = ETC_CERTIFICATES.iter().map(|name| etc.join(name)).collect();
-    for entry in fs::read_dir(etc)? {
-        let name = entry?.file_name();
-        if ETC_PREFIXES.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
-            settings.push(etc.join(name));
-        }
-    }
-    layers.extend(settings.iter().filter(|path| path.exists()).map(|path| shown(path)));
-    for (name, content) in ETC_GENERATED {
-        let file = generated_etc.join(name);
-        fs::write(&file, content)?;
-        layers.push(Layer::Bind(Mount::new(file, etc.join(name), Access::ReadOnly)));
-    }
-    Ok(layers)
-}
-
-/// Every place at which `layers` would show the host's `path`.
-fn places_of(path: &Path, layers: &[Layer]) -> Vec<PathBuf> {
-    let place = |layer: &Layer| {
-        let Layer::Bind(mount) = layer else { return None };
-        let within = path.strip_prefix(mount.source.canonicalize().ok()?).ok()?;
-        Some(mount.target.components().chain(within.components()).collect())
-    };
-    layers.iter().filter_map(place).collect()
 }
 
 /// bubblewrap follows links when it creates a mount point, and an earlier command may have left one.

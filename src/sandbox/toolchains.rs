@@ -137,7 +137,7 @@ impl Toolchains {
 }
 
 pub fn is_system(path: &Path) -> bool {
-    super::bubblewrap::SYSTEM_DIRS.iter().any(|dir| path.starts_with(dir))
+    super::system::SYSTEM_DIRS.iter().any(|dir| path.starts_with(dir))
 }
 
 fn is_program_dir(dir: &Path) -> bool {

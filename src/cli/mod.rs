@@ -3,6 +3,7 @@
 mod certify;
 mod decide;
 mod delivery;
+mod doctor;
 mod exit;
 mod gc;
 mod history;
@@ -67,6 +68,8 @@ enum Command {
     Validate(recipes::Validate),
     /// Print the JSON Schema of a recipe's file, for an editor
     Schema(recipes::Describe),
+    /// Check the settings, the sandbox, the models, the run home and the database
+    Doctor(doctor::Args),
     /// Remove the evidence of old runs, and unused caches
     Gc(gc::Args),
     /// Print a shell's completion script
@@ -140,6 +143,7 @@ async fn dispatch(command: Command, env: &Environment) -> Result<Exit> {
         Command::Recipes(args) => recipes::list(&args, env),
         Command::Validate(args) => recipes::validate(&args, env),
         Command::Schema(args) => recipes::schema(&args),
+        Command::Doctor(args) => doctor::run(args, env).await,
         Command::Gc(args) => gc::run(args, env).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

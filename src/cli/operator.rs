@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use anyhow::Result;
 
-use super::terminal::{warn, warn_of};
+use super::terminal::warn_of;
 use crate::config::{Agents, Environment, Home, Safety, Warning, yaml};
 use crate::fault::bad_input;
 use crate::sandbox::{Host, Sandbox};
@@ -79,6 +79,10 @@ impl<'a> Operator<'a> {
     pub async fn sandbox(&self, secrets: &[PathBuf]) -> Result<Sandbox> {
         let safety = self.safety()?;
         self.home.create()?;
+        self.start_sandbox(safety, secrets).await
+    }
+
+    pub async fn start_sandbox(&self, safety: &Safety, secrets: &[PathBuf]) -> Result<Sandbox> {
         let mut private = self.config_dirs();
         private.push(self.home.dir().to_owned());
         private.extend_from_slice(secrets);
@@ -98,23 +102,33 @@ impl<'a> Operator<'a> {
         name: &str,
         parse: impl Fn(&str, &str, &mut Vec<Warning>) -> Result<T>,
     ) -> Result<T> {
+        let mut warnings = Vec::new();
+        let found = self.read(name, parse, &mut warnings);
+        warn_of(&warnings);
+        Ok(found?.map(|(_, settings)| settings).unwrap_or_default())
+    }
+
+    /// The settings in the file called `name`, with its place, if there is one.
+    pub fn read<T>(
+        &self,
+        name: &str,
+        parse: impl Fn(&str, &str, &mut Vec<Warning>) -> Result<T>,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Option<(String, T)>> {
         for file in self.config_dirs().iter().map(|dir| dir.join(name)).filter(|file| file.exists())
         {
             let place = file.display().to_string();
             if self.named_dir.is_none() && self.comes_from_repository(&file)? {
-                warn(&format!(
+                warnings.push(format!(
                     "ignoring {place}, since the repository tracks it; name its directory with --config to use it"
                 ));
                 continue;
             }
             let text = fs::read_to_string(&file)
                 .map_err(|error| bad_input!("cannot read {place}: {error}"))?;
-            let mut warnings = Vec::new();
-            let settings = parse(&place, &text, &mut warnings)?;
-            warn_of(&warnings);
-            return Ok(settings);
+            return parse(&place, &text, warnings).map(|settings| Some((place, settings)));
         }
-        Ok(T::default())
+        Ok(None)
     }
 
     /// A tracked link or submodule on the way to the file counts as much as the file itself.

@@ -30,7 +30,9 @@ pub use self::costs::{Dispatch, ModelCall};
 pub use self::decisions::{Choice, Decision, Decisions};
 use self::holder::Holder;
 pub use self::issues::{IssueRun, PostedVerdict};
-pub use self::judgement::{Carried, Judgement, Output, Overlay, Question, Revision, Writer};
+pub use self::judgement::{
+    Carried, Judgement, Output, Overlay, Question, Revision, Writer,
+};
 pub use self::lease::{Lease, LeaseLost, Urgency};
 pub use self::ledger::Entry;
 pub use self::outbox::Attempt;
@@ -79,29 +81,18 @@ impl Store {
     /// Opens the database, creating and migrating it as needed.
     pub async fn open(database: &Database, home: &Home) -> Result<Self> {
         home.create()?;
-        sqlx::any::install_default_drivers();
         // SQLite has no lock of its own for two processes that both find it unmigrated.
         let _only_migrator = holder::lock(&home.dir().join("open.lock"))?;
-        let pool = match database {
-            Database::Sqlite(path) => connect_sqlite(path).await.map_err(|error| {
-                bad_input!(
-                    "cannot open the database {}: {error:#}; MINI_ORK_DB moves it",
-                    path.display()
-                )
-            })?,
-            Database::Postgres(url) => AnyPool::connect(secrecy::ExposeSecret::expose_secret(url))
-                .await
-                .map_err(|error| bad_input!("cannot connect to MINI_ORK_DB: {error}"))?,
-        };
-        sqlx::migrate!().run(&pool).await.map_err(|error| match error {
-            MigrateError::VersionMissing(_) => {
-                bad_input!("the database was written by a newer mini-ork; upgrade this one")
-            }
-            other => anyhow!(other).context("migrating the database"),
-        })?;
+        let pool = connect(database).await?;
         let store = Self { pool, holder: Arc::new(Holder::register(home)?) };
         store.free_what_the_dead_held(home).await?;
         Ok(store)
+    }
+
+    /// Opens and migrates the database, with no run home to work in.
+    pub async fn try_out(database: &Database) -> Result<()> {
+        connect(database).await?.close().await;
+        Ok(())
     }
 
     /// Waits until everything is written, and leaves SQLite in a single file.
@@ -110,19 +101,58 @@ impl Store {
     }
 }
 
+async fn connect(database: &Database) -> Result<AnyPool> {
+    sqlx::any::install_default_drivers();
+    let pool = match database {
+        Database::Sqlite(path) => connect_sqlite(path).await.map_err(|error| {
+            bad_input!(
+                "cannot open the database {}: {error:#}; MINI_ORK_DB moves it",
+                path.display()
+            )
+        })?,
+        Database::Postgres(url) => AnyPool::connect(secrecy::ExposeSecret::expose_secret(url))
+            .await
+            .map_err(|error| bad_input!("cannot connect to MINI_ORK_DB: {error}"))?,
+    };
+    sqlx::migrate!().run(&pool).await.map_err(|error| match error {
+        MigrateError::VersionMissing(_) => {
+            bad_input!("the database was written by a newer mini-ork; upgrade this one")
+        }
+        other => anyhow!(other).context("migrating the database"),
+    })?;
+    Ok(pool)
+}
+
 async fn connect_sqlite(path: &Path) -> Result<AnyPool> {
+    const PRAGMAS: &str =
+        "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
+    const BUSY: &str = "5";
+    // Left alone, the pool would try a file that is no database for 30 s, and then not say why.
+    let (refusal, mut refused) = tokio::sync::mpsc::channel(1);
     let url = url::Url::from_file_path(path).ok().context("not an absolute path")?;
     path.parent().map(std::fs::create_dir_all).transpose()?;
     // SQLite takes one writer at a time. Queueing for one connection beats its sleep-and-retry.
     let options = AnyPoolOptions::new()
         .max_connections(1)
         .test_before_acquire(false)
-        .after_connect(|connection, _| {
-            let pragmas =
-                "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
-            Box::pin(async move { sqlx::Executor::execute(connection, pragmas).await.map(drop) })
+        .after_connect(move |connection, _| {
+            let refusal = refusal.clone();
+            Box::pin(async move {
+                let set = sqlx::Executor::execute(connection, PRAGMAS).await;
+                let error = set.as_ref().err().and_then(sqlx::Error::as_database_error);
+                if let Some(error) =
+                    error.filter(|error| error.code().is_none_or(|code| code != BUSY))
+                {
+                    refusal.try_send(error.message().to_owned()).ok();
+                }
+                set.map(drop)
+            })
         });
-    Ok(options.connect(&format!("sqlite://{}?mode=rwc", url.path())).await?)
+    let url = format!("sqlite://{}?mode=rwc", url.path());
+    tokio::select! {
+        pool = options.connect(&url) => Ok(pool?),
+        Some(cause) = refused.recv() => Err(anyhow!(cause)),
+    }
 }
 
 fn now() -> i64 {

@@ -1,6 +1,7 @@
 //! The one integration-test binary: each further one would cost a link of its own.
 
 mod certify;
+mod doctor;
 mod engine;
 mod heavy;
 mod lanes;

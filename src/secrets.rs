@@ -7,6 +7,8 @@ use std::borrow::Cow;
 use std::sync::{PoisonError, RwLock};
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use url::Url;
 
 use crate::config::Environment;
@@ -65,7 +67,7 @@ pub fn scrub(text: &str) -> Cow<'_, str> {
 
 /// Like [`scrub`], for what need not be text. The other bytes stay exactly as they are.
 pub fn scrub_bytes(bytes: &[u8]) -> Cow<'_, [u8]> {
-    if !bytes.utf8_chunks().any(|chunk| is_in(chunk.valid())) {
+    if !is_in_bytes(bytes) {
         return bytes.into();
     }
     let clean = |chunk: std::str::Utf8Chunk<'_>| {
@@ -74,8 +76,24 @@ pub fn scrub_bytes(bytes: &[u8]) -> Cow<'_, [u8]> {
     bytes.utf8_chunks().flat_map(clean).collect()
 }
 
+/// `value` with every known secret masked, wherever in it they stand.
+pub fn scrub_data<T: Serialize + DeserializeOwned>(value: T) -> serde_json::Result<T> {
+    match scrub(&serde_json::to_string(&value)?) {
+        Cow::Borrowed(_) => Ok(value),
+        Cow::Owned(clean) => serde_json::from_str(&clean),
+    }
+}
+
+fn is_in_bytes(bytes: &[u8]) -> bool {
+    let known = KNOWN.read().unwrap_or_else(PoisonError::into_inner);
+    !known.is_empty()
+        && bytes
+            .utf8_chunks()
+            .any(|chunk| known.iter().any(|secret| chunk.valid().contains(secret)))
+}
+
 pub fn is_in(text: &str) -> bool {
-    KNOWN.read().unwrap_or_else(PoisonError::into_inner).iter().any(|secret| text.contains(secret))
+    is_in_bytes(text.as_bytes())
 }
 
 /// A writer that masks secrets. Each write must hold whole lines.

@@ -38,6 +38,8 @@ pub fn full(report: &Report<'_>) -> String {
     parts.extend(findings(report.findings()));
     parts.extend(next_step(report));
     parts.extend(report.evidence().into_iter().flat_map(evidence));
+    let refused: Vec<_> = report.refused_hosts.iter().map(|host| code(host)).collect();
+    parts.extend((!refused.is_empty()).then(|| list(Report::REFUSED_HOSTS, &refused)));
     let gates = report.gates.iter().filter(|gate| !gate.is_idle());
     let gates = gates
         .map(|gate| format!("{} **{}**: {}", mark(gate.outcome), gate.name, line(&gate.summary)));

@@ -63,6 +63,11 @@ pub fn render(run: &Run, report: &Report<'_>, dir: &RunDir) -> Result<String, fm
     for (title, lines) in report.evidence().iter().flat_map(|evidence| evidence.sections()) {
         section(&mut text, title, lines.iter().map(|line| one_line(line, MAX_LINE_CHARS)))?;
     }
+    section(
+        &mut text,
+        Report::REFUSED_HOSTS,
+        report.refused_hosts.iter().map(|host| one_line(host, MAX_LINE_CHARS)),
+    )?;
 
     text.push('\n');
     let mut fact = |name: &str, value: &str| {

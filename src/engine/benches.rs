@@ -34,6 +34,8 @@ pub struct Benches<'a> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Agent,
+    /// For an agent whose work other agents must not come across.
+    Hidden,
     Change,
     Base,
 }

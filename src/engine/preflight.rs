@@ -31,6 +31,7 @@ pub async fn run(session: &Session<'_>, benches: &Benches<'_>) -> Result<Option<
     let halt = find_obstacle(session, benches).await.unwrap_or_else(|error| {
         Some(Halt::new(format!("The run cannot start: {error:#}."), Halt::MEND))
     });
+    let halt = crate::secrets::scrub_data(halt)?;
     let (event, ending) = if let Some(halt) = &halt {
         (Event::NodeFailed { node, round, cause: halt.cause.clone() }, Ending::Failed)
     } else {

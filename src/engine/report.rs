@@ -33,11 +33,17 @@ pub struct Report<'a> {
     pub rounds: u32,
     pub cost_usd: f64,
     pub gates: &'a [GateResult],
+    /// What the proxy would not connect an agent to.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub refused_hosts: Vec<String>,
     /// The patch, the gates' logs and any bundle, relative to the run directory.
     pub files: Vec<String>,
 }
 
 impl<'a> Report<'a> {
+    pub const REFUSED_HOSTS: &'static str =
+        "Hosts that an agent was refused (see allowed_hosts in safety.yaml)";
+
     pub fn of(run: &'a Run, dir: &RunDir) -> Self {
         let judgement = run.judgement.as_ref();
         let gates = judgement.map_or(&[][..], |judgement| &judgement.gates);
@@ -71,6 +77,10 @@ impl<'a> Report<'a> {
             rounds: judgement.map_or(0, |judgement| judgement.rounds),
             cost_usd: run.cost_usd,
             gates,
+            refused_hosts: judgement
+                .iter()
+                .flat_map(|it| it.carried.refused_hosts.clone())
+                .collect(),
             files: head.map(|_| RunDir::PATCH.to_owned()).into_iter().chain(logs).collect(),
         }
     }

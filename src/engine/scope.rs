@@ -101,6 +101,11 @@ impl Rules {
             let message = format!("adds what looks like {}", secrets::kind_in(&line.text)?);
             Some(Finding::new(Level::Failure, message).at(&line.path, Some(line.number)))
         });
+        let leaks_in_names =
+            changes.iter().filter(|it| crate::secrets::is_in(&it.path)).map(|it| {
+                Finding::new(Level::Failure, format!("is named after {}", secrets::OURS))
+                    .at(&it.path, None)
+            });
         let dependencies = added.iter().filter_map(|line| {
             let message = format!(
                 "uses {}, which the scope keeps out of the commit",
@@ -113,6 +118,7 @@ impl Rules {
             .cloned()
             .chain(refused)
             .chain(leaks)
+            .chain(leaks_in_names)
             .chain(dependencies)
             .take(MAX_FINDINGS)
             .collect();

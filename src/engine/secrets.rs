@@ -1,8 +1,10 @@
-//! Recognising credentials by the forms that their issuers give them.
+//! Recognising credentials by their value, or by the forms that their issuers give them.
 
 use std::sync::LazyLock;
 
 use regex::RegexSet;
+
+pub const OURS: &str = "one of the operator's secrets";
 
 const FORMS: &[(&str, &str)] = &[
     ("a private key", r"-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----(\\n|\s*$)"),
@@ -20,7 +22,8 @@ static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
 
 /// The kind of secret in `line`. The secret itself is never repeated.
 pub fn kind_in(line: &str) -> Option<&'static str> {
-    PATTERNS.matches(line).iter().next().map(|index| FORMS[index].0)
+    let by_form = || PATTERNS.matches(line).iter().next().map(|index| FORMS[index].0);
+    crate::secrets::is_in(line).then_some(OURS).or_else(by_form)
 }
 
 #[cfg(test)]

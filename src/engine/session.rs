@@ -13,6 +13,7 @@ use super::{Delivery, Engine, Job, Site, recipe_of};
 use crate::event::{Event, Status};
 use crate::kickoff::Kickoff;
 use crate::recipe::Recipe;
+use crate::secrets;
 use crate::store::{Artifact, Decision, Decisions, Ending, Entry, Lease, Point, Run, RunDir, Step};
 use crate::workspace::{Author, CommitId, TreeId};
 
@@ -168,7 +169,9 @@ impl<'a> Session<'a> {
 
     pub fn on_activity(&self) -> Arc<dyn Fn(String) + Send + Sync> {
         let observer = self.observer.clone();
-        Arc::new(move |detail| observer(&Event::Activity { detail }))
+        Arc::new(move |detail| {
+            observer(&Event::Activity { detail: secrets::scrub(&detail).into_owned() });
+        })
     }
 
     /// Dated by the run, so that every sitting makes the same commit of the same tree.

@@ -237,7 +237,7 @@ pub async fn record_status(
     note: Option<&str>,
 ) -> Result<Option<Event>> {
     let before = lease.store().run(lease.run_id()).await?;
-    let note = note.map(crate::text::printable);
+    let note = note.map(|note| crate::text::printable(&crate::secrets::scrub(note)));
     let is_news = (before.status, &before.note) != (status, &note);
     let run = Run { status, note, ..before };
     let dir = RunDir::of(home, &run.id);

@@ -26,7 +26,7 @@ impl Kickoff {
     /// `source` names the file or issue in messages.
     pub fn parse(source: &str, written: &str) -> Result<Self> {
         Self::check_size(source, written.len())?;
-        let text = visible::text(written);
+        let text = crate::secrets::scrub(&visible::text(written)).into_owned();
         if text.is_empty() {
             return Err(bad_input!(
                 "{source} is empty; say what is wrong, and what would show that it is fixed"

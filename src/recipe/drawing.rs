@@ -86,6 +86,7 @@ fn describe(role: &Role) -> (String, String) {
         Role::Reviewer(ask, Voice::Advice) => ("eval", format!("lane {}", ask.lane)),
         Role::Planner(ask)
         | Role::Researcher(ask)
+        | Role::TestWriter(ask, _)
         | Role::Implementer(ask)
         | Role::Reviewer(ask, Voice::Veto)
         | Role::Reflector(ask) => return (ask.part.to_string(), format!("lane {}", ask.lane)),

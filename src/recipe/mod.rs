@@ -35,7 +35,7 @@ pub use self::node::{
 pub use self::plan::Plan;
 pub use self::policy::{Contract, Policy, Rollback, Terms};
 pub use self::prompt::Prompt;
-pub use self::written::{Dispatch, Schema};
+pub use self::written::{Dispatch, Schema, Writes};
 use crate::config::Warning;
 
 #[derive(Debug, Clone)]
@@ -83,8 +83,10 @@ impl Recipe {
     }
 
     /// Each once.
+    /// Those that it cannot do without, which a writer of blind tests is not among.
     pub fn lanes(&self) -> impl Iterator<Item = &str> {
-        let lanes = self.graph.nodes().filter_map(|node| Some(node.role.ask()?.lane.as_str()));
+        let needed = self.graph.nodes().filter(|node| !matches!(node.role, Role::TestWriter(..)));
+        let lanes = needed.filter_map(|node| Some(node.role.ask()?.lane.as_str()));
         lanes.collect::<std::collections::BTreeSet<_>>().into_iter()
     }
 

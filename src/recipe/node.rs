@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::written::{Dispatch, Visibility};
+use super::written::{Dispatch, Visibility, Writes};
 use super::{NodeId, Prompt};
 use crate::verdict::{GateKind, Need};
 
@@ -37,11 +37,16 @@ pub struct Node {
 pub enum Role {
     Planner(Ask),
     Researcher(Ask),
+    /// A researcher whose new tests are kept as evidence.
+    TestWriter(Ask, Writes),
     Implementer(Ask),
     Reviewer(Ask, Voice),
     Reflector(Ask),
     Check(Check),
-    Child { recipe: String, kickoff: Option<Arc<Prompt>> },
+    Child {
+        recipe: String,
+        kickoff: Option<Arc<Prompt>>,
+    },
     Publisher,
     Rollback,
 }
@@ -199,6 +204,7 @@ impl Role {
         match self {
             Self::Planner(ask)
             | Self::Researcher(ask)
+            | Self::TestWriter(ask, _)
             | Self::Implementer(ask)
             | Self::Reviewer(ask, _)
             | Self::Reflector(ask) => Some(ask),

@@ -9,7 +9,7 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
-use super::NodeType;
+use super::{NodeType, Writes};
 use crate::text::digest;
 
 /// What a template may use. The first two are the same.
@@ -23,6 +23,7 @@ pub const VARIABLES: &[&str] = &[
     "test_command",
     "plan",
     "research",
+    "reproduction",
     "inputs",
     "outputs",
     "answers",
@@ -67,13 +68,15 @@ impl Prompt {
         Ok(Self { place, digest: digest(&template), template, uses })
     }
 
-    pub(super) fn default_for(part: NodeType) -> &'static str {
-        match part {
-            NodeType::Planner => include_str!("prompts/planner.md"),
-            NodeType::Researcher => include_str!("prompts/researcher.md"),
-            NodeType::Implementer => include_str!("prompts/implementer.md"),
-            NodeType::Reviewer => include_str!("prompts/reviewer.md"),
-            NodeType::Reflector => include_str!("prompts/reflector.md"),
+    pub(super) fn default_for(part: NodeType, writes: Option<Writes>) -> &'static str {
+        match (part, writes) {
+            (_, Some(Writes::Reproduction)) => include_str!("prompts/reproduction.md"),
+            (_, Some(Writes::Variations)) => include_str!("prompts/variations.md"),
+            (NodeType::Planner, None) => include_str!("prompts/planner.md"),
+            (NodeType::Researcher, None) => include_str!("prompts/researcher.md"),
+            (NodeType::Implementer, None) => include_str!("prompts/implementer.md"),
+            (NodeType::Reviewer, None) => include_str!("prompts/reviewer.md"),
+            (NodeType::Reflector, None) => include_str!("prompts/reflector.md"),
         }
     }
 

@@ -1,6 +1,6 @@
 //! What a run found, and the commits that it is given to judge.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -74,6 +74,41 @@ pub struct Carried {
     pub outputs: BTreeMap<String, Vec<Output>>,
     /// The most approvals that the recipe of any child run asks for.
     pub approvals: usize,
+    /// By node. One that had its turn and wrote none has an empty entry.
+    #[serde(default)]
+    pub blind_tests: BTreeMap<String, Vec<BlindTest>>,
+    /// `host:port` for each host that the proxy would not connect an agent to.
+    #[serde(default)]
+    pub refused_hosts: BTreeSet<String>,
+}
+
+/// A file of tests that was written without a sight of the patch.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BlindTest {
+    /// In the repository.
+    pub path: String,
+    #[serde(flatten)]
+    pub kept: Kept,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Kept {
+    Reproduction {
+        text: String,
+    },
+    /// In the run directory, since rows may be pushed to where anyone can read them.
+    Variation {
+        file: String,
+        sha256: String,
+    },
+}
+
+impl Carried {
+    pub fn reproductions(&self) -> impl Iterator<Item = &BlindTest> {
+        let all = self.blind_tests.values().flatten();
+        all.filter(|test| matches!(test.kept, Kept::Reproduction { .. }))
+    }
 }
 
 /// An artifact that a node left on one of its ports.

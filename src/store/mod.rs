@@ -31,7 +31,7 @@ pub use self::decisions::{Choice, Decision, Decisions};
 use self::holder::Holder;
 pub use self::issues::{IssueRun, PostedVerdict};
 pub use self::judgement::{
-    Carried, Judgement, Output, Overlay, Question, Revision, Writer,
+    BlindTest, Carried, Judgement, Kept, Output, Overlay, Question, Revision, Writer,
 };
 pub use self::lease::{Lease, LeaseLost, Urgency};
 pub use self::ledger::Entry;

@@ -1,4 +1,4 @@
-//! `runs/<run-id>/`: a run's evidence.
+//! `runs/<run-id>/`: a run's evidence, in which no known secret is written.
 
 use std::fs;
 use std::io::Write;
@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::RunId;
 use crate::config::Home;
+use crate::secrets;
 use crate::text::digest;
 
 #[derive(Debug, Clone)]
@@ -62,7 +63,7 @@ impl RunDir {
 
     /// A reader, or a crash, sees the whole new file or the whole old one.
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) -> Result<Artifact> {
-        let (file, content) = (self.0.join(path), content.as_ref());
+        let (file, content) = (self.0.join(path), &*secrets::scrub_bytes(content.as_ref()));
         let write = || -> std::io::Result<()> {
             file.parent().map(fs::create_dir_all).transpose()?;
             let draft = file.with_added_extension("tmp");
@@ -80,7 +81,7 @@ impl RunDir {
         let file = self.0.join(path);
         let written = file.parent().map(fs::create_dir_all).transpose();
         written
-            .and_then(|_| fs::write(&file, content))
+            .and_then(|_| fs::write(&file, secrets::scrub_bytes(content.as_ref())))
             .with_context(|| format!("writing {}", file.display()))
     }
 

@@ -33,6 +33,7 @@ async fn a_proven_patch_is_delivered_as_a_branch_and_the_checkout_is_untouched()
     code-fix on [sha]: no task class is above the threshold, so it is the default
     ✓ preflight    the sandbox, the lanes and the base's tests are ready
     ✓ planner      Average the middle pair.
+    ✓ reproducer   wrote no test
     ✓ implementer  changed 2 files: stats.py, tests/test_even.py
     ✓ scope        2 files changed, within the scope.
     ✗ tests        tests/test_stats.py::StatsTest::test_median_of_an_odd_count fails with the change.
@@ -216,7 +217,9 @@ async fn ctrl_c_cancels_the_run_and_keeps_the_edits_so_far() {
     stats::script(&user.model, [stats::write("stats.py", &stats::fixed_source()), Reply::stall()]);
     let mut run =
         user.command().arg("--json").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    while user.model.requests().len() < 3 && run.try_wait().unwrap().is_none() {
+    while stats::requests_of(&user.model, stats::IMPLEMENTER).len() < 2
+        && run.try_wait().unwrap().is_none()
+    {
         tokio::time::sleep(std::time::Duration::from_millis(20)).await;
     }
 

@@ -12,7 +12,7 @@ use crate::config::Budget;
 use crate::engine::benches::{Bench, Benches, Purpose};
 use crate::engine::session::Session;
 use crate::lanes::{Assignment, Meter};
-use crate::recipe::{Ask, NodeType, Port, PortKind, Voice};
+use crate::recipe::{Ask, NodeType, Port, PortKind, Role, Voice};
 use crate::store::{Artifact, RunDir};
 use crate::text::{count, one_line, shorten};
 use crate::workspace::remove_all;
@@ -49,7 +49,7 @@ pub async fn plan<'a>(
     file["classification"] = json!(run.request.selection.classification);
     (file["nodes"], file["edges"]) = (json!(graph.nodes), json!(graph.edges));
     files.push(dir.write_json(RunDir::PLAN, &file)?);
-    Ok(Made { product: Product::Plan(plan), outputs: artifacts::keep(task, filled)? })
+    Ok(Made { outputs: artifacts::keep(task, filled)?, ..Product::Plan(plan).into() })
 }
 
 pub async fn research<'a>(task: &Task<'a>, ask: &Ask, benches: &'a Benches<'a>) -> Result<Made> {
@@ -58,7 +58,7 @@ pub async fn research<'a>(task: &Task<'a>, ask: &Ask, benches: &'a Benches<'a>) 
         Ok((shorten(answer.trim(), MAX_NOTES_BYTES).into_owned(), Owed::FilesOr(answer.to_owned())))
     };
     let (notes, filled) = converse(task, ask, benches, &mut bench, read).await?;
-    Ok(Made { product: Product::Notes(notes), outputs: artifacts::keep(task, filled)? })
+    Ok(Made { outputs: artifacts::keep(task, filled)?, ..Product::Notes(notes).into() })
 }
 
 /// The patch is what is in the worktree, whatever the implementer says of it.
@@ -107,8 +107,8 @@ pub async fn implement<'a>(
     let summary =
         format!("changed {}: {}", count(paths.len(), "file"), one_line(&paths.join(", "), 200));
     Ok(Made {
-        product: Product::Edit(Edit { tree, account, summary }),
         outputs: artifacts::keep(task, filled)?,
+        ..Product::Edit(Edit { tree, account, summary }).into()
     })
 }
 
@@ -133,13 +133,13 @@ pub async fn review<'a>(
     let ((review, json), filled) = converse(task, ask, benches, &mut bench, read).await?;
     let gate = Box::new(task.own(review.into_gate(voice)));
     Ok(Made {
-        product: Product::Gate { gate, answer: Some(json) },
         outputs: artifacts::keep(task, filled)?,
+        ..Product::Gate { gate, answer: Some(json) }.into()
     })
 }
 
 /// What an answer obliges its node to leave on its ports.
-enum Owed {
+pub(super) enum Owed {
     Nothing,
     Files,
     /// A file for each, or this text for the only one.
@@ -152,7 +152,7 @@ fn is_made_by_us(ask: &Ask, port: &Port) -> bool {
 }
 
 /// Starts a new conversation at a bench that holds nothing of the last one's.
-async fn converse<'a, T>(
+pub(super) async fn converse<'a, T>(
     task: &Task<'a>,
     ask: &Ask,
     benches: &Benches<'_>,
@@ -173,7 +173,7 @@ async fn converse<'a, T>(
     let assignment = Assignment {
         node: &node.name,
         node_type: ask.part,
-        keeps_edits: node.role.edits(),
+        keeps_edits: node.role.edits() || matches!(node.role, Role::TestWriter(..)),
         lane: &ask.lane,
         round: task.round,
         prompt: &prompt,
@@ -190,7 +190,7 @@ async fn converse<'a, T>(
         transcript: dir.path().join(task.file("transcript.jsonl")),
         journal: dir.path().join(task.file("journal")),
         on_activity: &*on_activity,
-        on_dispatch: &drop,
+        on_dispatch: &|dispatch| task.dispatches().push(dispatch),
     };
     let Bench { worktree, desk, .. } = bench;
     let reset = || {
@@ -222,6 +222,9 @@ async fn values(task: &Task<'_>, benches: &Benches<'_>) -> Result<BTreeMap<&'sta
     let (given, rules) = (&task.given, benches.house_rules().await?);
     let mut values = common_values(task)?;
     values.extend([("scope", json!(rules.scope)), ("test_command", json!(rules.test_command))]);
+    if matches!(task.node.role, Role::TestWriter(..)) {
+        values.remove("scope");
+    }
     values.extend([("gates", json!(given.evidence)), ("verdict", json!(given.verdict))]);
     if given.subject.is_some() {
         let diff = task.session.patch(benches.base, given.tree)?;
@@ -241,6 +244,7 @@ pub fn common_values(task: &Task<'_>) -> Result<BTreeMap<&'static str, Value>> {
         ("round", json!(task.round)),
         ("plan", json!(given.plan)),
         ("research", json!(given.research)),
+        ("reproduction", json!(given.blind_tests)),
         ("inputs", json!(artifacts::receive(task)?)),
         ("answers", json!(given.answers)),
         ("refusals", json!(*given.refusals)),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Made, Task, scripts};
+use super::{Made, Task, blind, scripts};
 use crate::engine::benches::Benches;
 use crate::engine::scope;
 use crate::engine::subject::Subject;
@@ -17,6 +17,9 @@ use crate::workspace::ChangeKind;
 
 const UNCOMMITTED_TESTS: &str = "The uncommitted tests are the implementer's own: they show what \
                                  they check, not that the issue is solved.";
+
+const LOST_VARIATIONS: &str =
+    "The hidden variations were not run this time: their files are not on this machine.";
 
 /// Changes when what the check does changes.
 pub fn definition(check: &Check, contract: &Contract) -> String {
@@ -57,6 +60,7 @@ async fn verify<'a>(
     benches: &'a Benches<'a>,
 ) -> Result<GateResult> {
     let (session, request) = (task.session, &task.session.run.request);
+    let blind = &task.given.blind_tests;
     let change = Change {
         head: subject.tree,
         claim: request.claim,
@@ -66,13 +70,19 @@ async fn verify<'a>(
             TestChanges::Questioned
         },
         issue: request.kickoff.clone(),
-        blind_tests: Vec::new(),
+        blind_tests: blind.iter().filter_map(|test| blind::for_judge(&session.dir, test)).collect(),
         extra_tests: subject.extra_tests(&session.site.repo)?,
     };
     let log = session.dir.path().join(RunDir::log_name(&task.node.name));
     let mut gate = match builtin {
         Builtin::Tests => {
-            return Box::pin(tests(&mut *benches.judge().await?, &change, &log)).await;
+            let mut gate = Box::pin(tests(&mut *benches.judge().await?, &change, &log)).await?;
+            if let Some(evidence) =
+                gate.evidence.as_mut().filter(|_| change.blind_tests.len() < blind.len())
+            {
+                evidence.notes.push(LOST_VARIATIONS.to_owned());
+            }
+            return Ok(gate);
         }
         Builtin::Typecheck => benches.judge().await?.guard(Guard::Typecheck, &change, &log).await?,
         Builtin::Lint => benches.judge().await?.guard(Guard::Lint, &change, &log).await?,
@@ -91,7 +101,9 @@ async fn tests(judge: &mut Judge, change: &Change, log: &Path) -> Result<GateRes
     if change.extra_tests.is_empty() {
         return judge.tests(change, log).await;
     }
-    let alone = judge.tests(&Change { extra_tests: Vec::new(), ..change.clone() }, log).await?;
+    let alone = judge
+        .tests(&Change { extra_tests: Vec::new(), blind_tests: Vec::new(), ..change.clone() }, log)
+        .await?;
     if alone.bars_proof() {
         return Ok(alone);
     }

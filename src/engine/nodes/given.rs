@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::engine::subject::Subject;
-use crate::recipe::{Builtin, Check, Graph, NodeId, Plan, Role};
-use crate::store::{Carried, Output};
+use crate::recipe::{Builtin, Check, Graph, NodeId, Plan, Role, Writes};
+use crate::store::{BlindTest, Carried, Output};
 use crate::verdict::{Finding, GateKind, GateResult, Need, Verdict};
 use crate::workspace::TreeId;
 
@@ -23,6 +23,8 @@ pub struct Given {
     pub revision: Option<i64>,
     pub plan: Option<Plan>,
     pub research: BTreeMap<String, String>,
+    /// For the judge all of them, and for an agent only the reproduction.
+    pub blind_tests: Vec<BlindTest>,
     pub inputs: Vec<Handover>,
     pub answers: Vec<Answer>,
     pub refusals: Arc<[GateResult]>,
@@ -62,7 +64,8 @@ impl Given {
             let output = left.find(|output| output.port.name == input.output).cloned();
             Handover { port: input.name.clone(), producer, need: input.need, output }
         });
-        let reads = node.role.ask().is_some() || node.role.edits();
+        let is_blind = matches!(node.role, Role::TestWriter(..));
+        let reads = node.role.ask().is_some() && !is_blind || node.role.edits();
         let parents = graph.parents(id).filter(|_| reads).map(|parent| &graph[parent].name);
         let research =
             parents.filter_map(|name| Some((name.clone(), carried.research.get(name)?.clone())));
@@ -70,11 +73,21 @@ impl Given {
             Role::Check(check) => {
                 matches!(check, Check::Builtin(Builtin::Plan) | Check::Scripts { .. })
             }
-            Role::Planner(_) | Role::Reviewer(..) => false,
+            Role::Planner(_) | Role::Reviewer(..) | Role::TestWriter(..) => false,
             _ => true,
+        };
+        let blind_tests = match &node.role {
+            Role::Check(Check::Builtin(Builtin::Tests)) => {
+                carried.blind_tests.values().flatten().cloned().collect()
+            }
+            Role::Implementer(_) | Role::TestWriter(_, Writes::Variations) => {
+                carried.reproductions().cloned().collect()
+            }
+            _ => Vec::new(),
         };
         Self {
             tree,
+            blind_tests,
             plan: carried.plan.as_ref().filter(|_| uses_plan).cloned(),
             research: research.collect(),
             inputs: inputs.collect(),

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use crate::event::Event;
 use crate::recipe::{Node, Plan};
-use crate::store::{Ending, Output};
-use crate::text::one_line;
+use crate::store::{BlindTest, Dispatch, Ending, Output};
+use crate::text::{count, one_line};
 use crate::verdict::{GateResult, Level, Need, Outcome};
 use crate::workspace::TreeId;
 
@@ -16,6 +16,9 @@ const MAX_SUMMARY_CHARS: usize = 200;
 pub struct Made {
     pub product: Product,
     pub outputs: Vec<Output>,
+    /// Each provider that was tried for it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dispatches: Vec<Dispatch>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -23,6 +26,7 @@ pub struct Made {
 pub enum Product {
     Plan(Plan),
     Notes(String),
+    Tests(Vec<BlindTest>),
     Edit(Edit),
     Gate {
         gate: Box<GateResult>,
@@ -73,7 +77,7 @@ impl Product {
 
 impl From<Product> for Made {
     fn from(product: Product) -> Self {
-        Self { product, outputs: Vec::new() }
+        Self { product, outputs: Vec::new(), dispatches: Vec::new() }
     }
 }
 
@@ -94,6 +98,7 @@ impl Made {
                 return Event::NodeFailed { node, round, cause: halt.cause.clone() };
             }
             Product::Plan(Plan { objective: text, .. }) | Product::Notes(text) => text,
+            Product::Tests(tests) => &wrote(tests),
             Product::Edit(edit) => &edit.summary,
             Product::Question(question) => &format!("asks: {question}"),
         };
@@ -124,6 +129,7 @@ impl Made {
         match &self.product {
             Product::Plan(plan) => Some(plan.objective.clone()),
             Product::Notes(notes) => Some(notes.clone()),
+            Product::Tests(tests) => Some(wrote(tests)),
             Product::Edit(Edit { account, summary, .. }) => {
                 Some(format!("{account}\n\nIt {summary}."))
             }
@@ -132,5 +138,13 @@ impl Made {
             }
             Product::Question(_) | Product::Halt(_) => None,
         }
+    }
+}
+
+fn wrote(tests: &[BlindTest]) -> String {
+    if tests.is_empty() {
+        "wrote no test".to_owned()
+    } else {
+        format!("wrote {}", count(tests.len(), "test file"))
     }
 }

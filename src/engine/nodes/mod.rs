@@ -3,6 +3,7 @@
 mod agents;
 mod answers;
 mod artifacts;
+mod blind;
 mod checks;
 mod children;
 mod given;
@@ -10,6 +11,7 @@ mod made;
 mod reading;
 mod scripts;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -23,7 +25,8 @@ use super::session::Session;
 use crate::event::Event;
 use crate::lanes::NoAnswer;
 use crate::recipe::{Node, NodeId, Role};
-use crate::store::{Artifact, Entry, LeaseLost, NodeKey, Point, RunDir};
+use crate::secrets;
+use crate::store::{Artifact, Dispatch, Entry, LeaseLost, NodeKey, Point, RunDir};
 use crate::text::digest;
 use crate::verdict::{GateResult, Outcome};
 
@@ -38,6 +41,7 @@ pub struct Task<'a> {
     round: u32,
     pub given: Given,
     pub point: Point,
+    dispatches: Mutex<Vec<Dispatch>>,
 }
 
 pub struct Done<'a> {
@@ -68,7 +72,15 @@ impl<'a> Task<'a> {
             round,
             input_hash: digest(serde_json::to_vec(&inputs)?),
         };
-        Ok(Self { session, id, node, round, given, point: Point::Node(key) })
+        Ok(Self {
+            session,
+            id,
+            node,
+            round,
+            given,
+            point: Point::Node(key),
+            dispatches: Mutex::default(),
+        })
     }
 
     /// The node's checkpoint with its id, unless what that names is missing or altered.
@@ -102,6 +114,9 @@ impl<'a> Task<'a> {
             Box::pin(self.work(benches, &mut files)).await.or_else(|error| self.unfinished(error))
         };
         let (made, unwritten_start) = tokio::try_join!(work, write_start_if_slow)?;
+        // Every event, finding and report is made from this.
+        let dispatches = std::mem::take(&mut *self.dispatches());
+        let made = secrets::scrub_data(Made { dispatches, ..made })?;
 
         files.extend(artifacts::write_manifest(&self, &made.outputs)?);
         let ended = made.event(self.node, self.round);
@@ -118,6 +133,7 @@ impl<'a> Task<'a> {
             Role::Researcher(ask) | Role::Reflector(ask) => {
                 agents::research(self, ask, benches).await
             }
+            Role::TestWriter(ask, writes) => blind::write(self, ask, *writes, benches).await,
             Role::Implementer(ask) => agents::implement(self, ask, benches, files).await,
             Role::Reviewer(ask, voice) => agents::review(self, ask, *voice, benches).await,
             Role::Check(check) => checks::run(self, check, benches).await,
@@ -158,6 +174,10 @@ impl<'a> Task<'a> {
     fn own(&self, gate: GateResult) -> GateResult {
         let kind = self.node.role.gate_kind().unwrap_or(gate.kind);
         GateResult { name: self.node.name.clone(), kind, need: self.node.need, ..gate }
+    }
+
+    fn dispatches(&self) -> MutexGuard<'_, Vec<Dispatch>> {
+        self.dispatches.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// A path within the run directory.

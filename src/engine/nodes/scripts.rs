@@ -75,8 +75,8 @@ pub async fn verify<'a>(
         }
     }
     Ok(Made {
-        product: Product::Gate { gate: Box::new(gate), answer: trial.reading.answer },
         outputs,
+        ..Product::Gate { gate: Box::new(gate), answer: trial.reading.answer }.into()
     })
 }
 

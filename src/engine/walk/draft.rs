@@ -14,7 +14,7 @@ use crate::workspace::{CommitId, Content, TreeId};
 pub struct Draft<'a> {
     session: &'a Session<'a>,
     pub base: CommitId,
-    base_tree: TreeId,
+    pub base_tree: TreeId,
     /// The commit that the walk began with, if it was given one.
     revised: Option<Subject>,
     /// With the tests that the scope keeps out of the commit.

@@ -11,7 +11,7 @@ use super::schedule::Schedule;
 use crate::engine::nodes::{Answer, Done, Given, Halt, Product, Task};
 use crate::engine::session::Session;
 use crate::engine::subject::Subject;
-use crate::recipe::{Check, Node, NodeId, Role, Stage};
+use crate::recipe::{Check, Node, NodeId, Role, Stage, Writes};
 use crate::store::{Carried, Decisions, Question, Revision, Writer};
 use crate::text::digest;
 use crate::verdict::{GateKind, GateResult, Level, Need, Outcome};
@@ -117,12 +117,20 @@ impl<'a> Standing<'a> {
     pub fn start_next(&mut self) -> Result<Option<Task<'a>>> {
         while !self.is_stopping && self.halted.is_none() {
             let Some(id) = self.schedule.start_next() else { break };
-            if self.takes_part(&self.session.recipe.graph[id]) {
+            let node = &self.session.recipe.graph[id];
+            if self.takes_part(node) && !self.has_nothing_to_write(node) {
                 return Task::new(self.session, id, self.round, self.given(id)?).map(Some);
             }
             self.schedule.finish(id);
         }
         Ok(None)
+    }
+
+    /// Blind tests are written once, however many rounds follow, and variations only of a reproduction.
+    fn has_nothing_to_write(&self, node: &Node) -> bool {
+        let Role::TestWriter(_, writes) = node.role else { return false };
+        self.carried.blind_tests.contains_key(&node.name)
+            || writes == Writes::Variations && self.carried.reproductions().next().is_none()
     }
 
     /// Only what a node uses, since anything that it is given can make it run again.
@@ -131,7 +139,9 @@ impl<'a> Standing<'a> {
         let node = &graph[id];
         let mut given = Given::of(graph, id, self.draft.tree, &self.carried);
         given.revision = revision.map(|(number, _)| *number);
-        if node.role.gate_kind().is_some() && !node.role.edits() {
+        if matches!(node.role, Role::TestWriter(..)) {
+            given.tree = self.draft.base_tree;
+        } else if node.role.gate_kind().is_some() && !node.role.edits() {
             given.subject = self.draft.subject()?;
         } else {
             given.refusals = self.refusals.clone();
@@ -174,8 +184,17 @@ impl<'a> Standing<'a> {
         if !node.outputs.is_empty() {
             self.carried.outputs.insert(node.name.clone(), made.outputs);
         }
+        self.carried
+            .refused_hosts
+            .extend(made.dispatches.into_iter().flat_map(|it| it.refused_hosts));
         match made.product {
             Product::Plan(plan) => self.carried.plan = Some(plan),
+            Product::Tests(tests) => {
+                self.carried.blind_tests.insert(node.name.clone(), tests);
+            }
+            Product::Halt(_) if matches!(node.role, Role::TestWriter(..)) => {
+                self.carried.blind_tests.insert(node.name.clone(), Vec::new());
+            }
             Product::Notes(notes) if node.outputs.is_empty() => {
                 self.carried.research.insert(node.name.clone(), notes);
             }

@@ -16,7 +16,7 @@ use self::gates::Mention;
 use super::classify::Matcher;
 use super::faults::{Faults, Sheet};
 use super::written::{ArtifactContract, TaskClass, Workflow};
-use super::{Bundle, Graph, Recipe, Terms};
+use super::{Builtin, Bundle, Check, Graph, Recipe, Role, Terms, Writes};
 
 pub const CLASS_FILE: &str = "task_class.yaml";
 pub const WORKFLOW_FILE: &str = "workflow.yaml";
@@ -100,7 +100,27 @@ pub fn recipe(
     if let Some(lack) = recipe.what_proof_lacks() {
         sheet.warn("nodes", format!("no run can be PROVEN without {lack}; add one"));
     }
+    warn_of_idle_test_writers(&sheet, &recipe.graph);
     Some(recipe)
+}
+
+fn warn_of_idle_test_writers(sheet: &Sheet<'_>, graph: &Graph) {
+    let is_judge = |id| matches!(graph[id].role, Role::Check(Check::Builtin(Builtin::Tests)));
+    let reproduces = |id| matches!(graph[id].role, Role::TestWriter(_, Writes::Reproduction));
+    for id in graph.ids() {
+        let Role::TestWriter(_, writes) = graph[id].role else { continue };
+        let lack = if !graph.ids().any(|later| is_judge(later) && graph.leads_to(id, later)) {
+            "a `builtin:tests` after"
+        } else if writes == Writes::Variations
+            && !graph.ids().any(|earlier| reproduces(earlier) && graph.leads_to(earlier, id))
+        {
+            "a node that writes a reproduction before"
+        } else {
+            continue;
+        };
+        let (key, name) = (format!("nodes.{}.writes", id.index()), &graph[id].name);
+        sheet.warn(&key, format!("`writes` has no effect without {lack} `{name}`; add an edge"));
+    }
 }
 
 fn written_graph(sheet: &Sheet<'_>, workflow: &Workflow) -> Option<Graph> {

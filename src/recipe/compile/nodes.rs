@@ -38,7 +38,8 @@ impl<'a> Reader<'a> {
         }
         let role = self.role(key, written);
         warn_of_idle_keys(sheet, key, written, &role);
-        let is_optional = written.optional || matches!(role, Role::Reviewer(_, Voice::Advice));
+        let is_optional = written.optional
+            || matches!(role, Role::Reviewer(_, Voice::Advice) | Role::TestWriter(..));
         let seconds = written.timeout_minutes.filter(|minutes| *minutes > 0.0).map(|m| m * 60.0);
         let env =
             written.env.iter().filter_map(|(name, value)| Some((name.clone(), value.clone()?)));
@@ -68,7 +69,10 @@ impl<'a> Reader<'a> {
         let mut ask = |part| self.ask(key, written, part);
         match written.kind {
             NodeKind::Planner => Role::Planner(ask(NodeType::Planner)),
-            NodeKind::Researcher => Role::Researcher(ask(NodeType::Researcher)),
+            NodeKind::Researcher => match written.writes {
+                Some(writes) => Role::TestWriter(ask(NodeType::Researcher), writes),
+                None => Role::Researcher(ask(NodeType::Researcher)),
+            },
             NodeKind::Implementer => Role::Implementer(ask(NodeType::Implementer)),
             NodeKind::Reviewer => Role::Reviewer(ask(NodeType::Reviewer), Voice::Veto),
             NodeKind::Eval => Role::Reviewer(ask(NodeType::Reviewer), Voice::Advice),
@@ -104,11 +108,15 @@ impl<'a> Reader<'a> {
     }
 
     fn ask(&mut self, key: &str, written: &written::Node, part: NodeType) -> Ask {
-        let usual = format!("prompts/{}.md", written.kind);
+        let writes = written.writes.filter(|_| part == NodeType::Researcher);
+        let usual = writes.map_or_else(
+            || format!("prompts/{}.md", written.kind),
+            |writes| format!("prompts/{writes}.md"),
+        );
         let prompt = match given(written.prompt_ref.as_ref()) {
             Some(named) => self.prompt(&format!("{key}.prompt_ref"), named),
             None if self.sheet.bundle.get(&usual).is_some() => self.prompt(key, &usual),
-            None => self.template(usual, Prompt::default_for(part).as_bytes()),
+            None => self.template(usual, Prompt::default_for(part, writes).as_bytes()),
         };
         let lane = given(written.model_lane.as_ref())
             .map_or_else(|| written.kind.to_string(), str::to_owned);
@@ -208,6 +216,7 @@ fn warn_of_idle_keys(sheet: &Sheet<'_>, key: &str, written: &written::Node, role
         ("continue_on_fail", written.continue_on_fail.is_some(), is_check),
         ("recheck", written.recheck.is_some(), matches!(role, Role::Check(_))),
         ("seals", written.seals, role.edits()),
+        ("writes", written.writes.is_some(), matches!(role, Role::TestWriter(..))),
         ("network", written.network, is_script),
         ("timeout_minutes", written.timeout_minutes.is_some_and(|m| m != 0.0), asks || is_script),
         ("env", !written.env.is_empty(), asks || is_script),

@@ -90,6 +90,8 @@ pub struct Node {
     /// For an implementer: no later node may change the files that it wrote.
     #[serde(default)]
     pub seals: bool,
+    /// For a researcher: the new test files that it writes, on the base, are evidence for `builtin:tests`.
+    pub writes: Option<Writes>,
     /// For a script: it may reach the package registries and the operator's allowed hosts.
     #[serde(default)]
     pub network: bool,
@@ -99,6 +101,16 @@ pub struct Node {
     pub env: BTreeMap<String, Option<String>>,
     pub inputs: Option<Inputs>,
     pub outputs: Option<Outputs>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Writes {
+    /// A failing test of the issue, which implementers are shown.
+    Reproduction,
+    /// More cases of the reproduction, which they are not.
+    Variations,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]

@@ -75,7 +75,7 @@ edges:
 
     The patch may change any file; never .github/**, .mini-ork/**.
 
-    Whatever is in the working directory at the end becomes the patch, so keep scratch files in /tmp and
+    Whatever is in the working directory at the end becomes the patch, so keep scratch files outside it and
     do not commit. Finish with two or three plain sentences for the maintainer on what you changed. If
     the task cannot be done, answer `GIVE UP:` and the reason instead.
     "#);

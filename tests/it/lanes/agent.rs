@@ -1,5 +1,7 @@
 //! The built-in agent: its tools, what it is told, and long or interrupted conversations.
 
+use std::time::Duration;
+
 use axum::response::Redirect;
 use axum::routing::get;
 use insta::assert_snapshot;
@@ -200,4 +202,36 @@ async fn a_conversation_that_outgrows_the_context_goes_on_from_its_notes() {
     {
         assert!(fresh.contains(kept), "{fresh}");
     }
+}
+
+#[tokio::test]
+async fn a_conversation_goes_on_after_a_kill_without_paying_again() {
+    let user = Terminal::new().await;
+    let replies =
+        [stats::write("stats.py", &stats::fixed_source()), shell("date +%N"), Reply::stall()];
+    stats::script(
+        &user.model,
+        replies
+            .into_iter()
+            .chain([stats::write(stats::NEW_TEST.0, stats::NEW_TEST.1), stats::done()]),
+    );
+    let mut run = user.command().stderr(std::process::Stdio::null()).spawn().unwrap();
+    while stats::requests_of(&user.model, stats::IMPLEMENTER).len() < 3
+        && run.try_wait().unwrap().is_none()
+    {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    run.kill().and_then(|()| run.wait()).unwrap();
+
+    let id = super::query(&user, "SELECT id FROM task_runs").await.remove(0);
+    let mut resume = user.project.mini_ork(&["run", "--resume", &id]);
+    let ran = Ran::of(
+        resume
+            .env("ANTHROPIC_API_KEY", user.model.api_key())
+            .env("ANTHROPIC_BASE_URL", user.model.base_url()),
+    );
+
+    assert_eq!((ran.code, user.model.violations()), (0, Vec::new()), "{}", ran.stderr);
+    let requests = stats::requests_of(&user.model, stats::IMPLEMENTER);
+    assert_eq!((requests.len(), &requests[3].raw.body), (5, &requests[2].raw.body));
 }

@@ -2,8 +2,10 @@
 
 mod agent;
 mod apis;
+mod blind;
 mod faults;
 mod gateway;
+mod secrets;
 
 use serde_json::Value;
 use sqlx::Connection;

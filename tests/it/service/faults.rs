@@ -34,7 +34,7 @@ async fn writes_that_land_but_answer_502_are_not_repeated() {
     talk.say("/mini-ork approve").await;
 
     assert_merged_with_nothing_twice(&talk).await;
-    assert_eq!(talk.deployment.model.requests().len(), 5);
+    assert_eq!(talk.deployment.model.requests().len(), 6);
 }
 
 #[tokio::test]
@@ -69,7 +69,7 @@ async fn a_service_that_is_killed_at_every_stage_still_finishes() {
     let stages: [fn(&Conversation) -> bool; 5] = [
         |_| true,
         |talk| !talk.comments(talk.issue).is_empty(),
-        |talk| talk.deployment.model.requests().len() == 2,
+        |talk| !stats::requests_of(&talk.deployment.model, stats::IMPLEMENTER).is_empty(),
         |talk| !talk.repo.pulls().is_empty(),
         |talk| !talk.checks().is_empty(),
     ];

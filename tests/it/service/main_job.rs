@@ -241,7 +241,10 @@ async fn a_rejection_stops_an_agent_at_work_and_keeps_its_edits() {
             .await;
     talk.repo.label(talk.issue, "writer", "mini-ork").await;
     talk.deployment
-        .until("the model stalls", || (talk.deployment.model.requests().len() == 3).then_some(()))
+        .until("the model stalls", || {
+            (stats::requests_of(&talk.deployment.model, stats::IMPLEMENTER).len() == 2)
+                .then_some(())
+        })
         .await;
 
     assert_eq!(

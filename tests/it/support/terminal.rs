@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::Value;
-use stand_ins::model::ModelServer;
+use stand_ins::deployment::REPRODUCER;
+use stand_ins::model::{ModelServer, Reply};
 
 use super::{Project, Ran, stats};
 
@@ -17,7 +18,9 @@ impl Terminal {
     pub async fn new() -> Self {
         let project = Project::new(stats::FILES);
         project.write_outside("kickoff.md", &format!("# {}\n\n{}", stats::TITLE, stats::ISSUE));
-        Self { project, model: ModelServer::start().await }
+        let model = ModelServer::start().await;
+        model.always(REPRODUCER, Reply::text("No test."));
+        Self { project, model }
     }
 
     pub fn configure(&self, agents_yaml: &str) {

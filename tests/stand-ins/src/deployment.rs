@@ -10,7 +10,10 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 use crate::github::GitHub;
-use crate::model::ModelServer;
+use crate::model::{ModelServer, Reply};
+
+/// Marks the requests of the node that writes a reproduction, which most tests do without.
+pub const REPRODUCER: &str = "You write the test that decides";
 
 const PATIENCE: Duration = Duration::from_mins(5);
 
@@ -61,6 +64,7 @@ pub struct Deployment {
 impl Deployment {
     pub async fn new(binary: impl Into<PathBuf>) -> Self {
         let (github, model) = (GitHub::start().await, ModelServer::start().await);
+        model.always(REPRODUCER, Reply::text("No test."));
         let dir = tempfile::tempdir().expect("a temporary directory");
         let path = |name: &str| dir.path().join(name).display().to_string();
         fs::write(path("app.pem"), github.private_key_pem()).expect("a written key");

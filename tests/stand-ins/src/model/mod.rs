@@ -31,6 +31,8 @@ pub struct ModelServer {
 #[derive(Default)]
 struct State {
     scripts: Vec<Script>,
+    /// By marker.
+    standing_replies: Vec<(String, Reply)>,
     requests: Vec<Request>,
     violations: Vec<String>,
 }
@@ -72,6 +74,11 @@ impl ModelServer {
         }
     }
 
+    /// Gives `reply` to every request that has `marker`, unless that very marker has a script.
+    pub fn always(&self, marker: &str, reply: Reply) {
+        self.state.lock().standing_replies.push((marker.to_owned(), reply));
+    }
+
     /// The well-formed requests that had the right key, oldest first.
     pub fn requests(&self) -> Vec<Request> {
         self.state.lock().requests.clone()
@@ -94,6 +101,15 @@ impl ModelServer {
 
 impl State {
     fn next_reply(&mut self, request: Request) -> anyhow::Result<Reply> {
+        let is_unscripted =
+            |marker: &str| self.scripts.iter().all(|script| script.marker != marker);
+        let mut standing = self.standing_replies.iter();
+        if let Some((_, reply)) =
+            standing.find(|(marker, _)| request.has_marker(marker) && is_unscripted(marker))
+        {
+            self.requests.push(request);
+            return Ok(reply.clone());
+        }
         let script = self.scripts.iter_mut().find(|script| request.has_marker(&script.marker));
         let opening: String =
             request.opening().collect::<Vec<_>>().join(" ").trim().chars().take(200).collect();

@@ -63,7 +63,7 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
 
     let (from, to) = (RunDir::of(local.home(), &original.id), RunDir::of(local.home(), &id));
     keep_recipe(&to, &recipe_of(&original, local.home(), &site.repo)?.bundle)?;
-    let outputs = judgement.carried.outputs.values().flatten().map(|output| output.file.as_str());
+    let outputs = judgement.carried.files();
     // One that is missing leaves the gate that needs it unmeasured.
     for file in outputs.chain([RunDir::PLAN]).filter(|file| from.path().join(file).exists()) {
         to.jot(file, std::fs::read(from.path().join(file))?)?;

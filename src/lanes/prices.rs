@@ -44,9 +44,10 @@ const LIST: &[(&[&str], [f64; 3], Option<LongPrompt>)] = &[
 const OPENAI: Option<LongPrompt> = Some(LongPrompt { over: 272_000, input: 2.0, output: 1.5 });
 const GEMINI: Option<LongPrompt> = Some(LongPrompt { over: 200_000, input: 2.0, output: 1.5 });
 
-/// For a model that an agent picked and that nobody has priced. No current one is dearer than
-/// OpenAI's `pro` models, so picking one is no way around a budget.
-const DEAREST: Price = Price { input: 30.0, cached_input: Some(3.0), output: 180.0 };
+/// For a model that an agent picked and that nobody has priced. It is as much as the makers'
+/// dearest current models cost, so that picking one is no way around a budget.
+pub const DEAREST: Tariff =
+    Tariff(Price { input: 40.0, cached_input: Some(4.0), output: 200.0 }, None);
 
 /// What writing to the provider's cache costs on top of the input's price.
 const CACHE_WRITE: f64 = 0.25;
@@ -94,7 +95,7 @@ impl Prices {
         } else {
             self.listed(model).or(own)
         };
-        known.or((named != Some(model)).then_some(Tariff(DEAREST, None)))
+        known.or((named != Some(model)).then_some(DEAREST))
     }
 
     fn listed(&self, model: &str) -> Option<Tariff> {
@@ -149,6 +150,16 @@ mod tests {
         };
         // Fresh 5, read 0.50, written 6.25 and 10, output 25.
         assert_eq!(cost("claude-opus-5", tokens), "46.75");
+    }
+
+    #[test]
+    fn a_program_cannot_pick_a_model_that_is_free_for_want_of_a_price() {
+        let agents = "providers: {p: {kind: codex, model: named}}";
+        let agents = crate::config::Agents::parse("agents.yaml", agents, &mut Vec::new()).unwrap();
+        let agents = agents.complete(&crate::config::Environment::default()).unwrap();
+        let endpoint = agents.chain("any").unwrap()[0].1.endpoint().unwrap();
+        let tariffs = ["named", "picked"].map(|model| Prices::default().of(endpoint, model));
+        assert_eq!(tariffs, [None, Some(DEAREST)]);
     }
 
     #[test]

@@ -77,6 +77,9 @@ pub struct Carried {
     /// By node. One that had its turn and wrote none has an empty entry.
     #[serde(default)]
     pub blind_tests: BTreeMap<String, Vec<BlindTest>>,
+    /// The last tree on which a hidden variation failed.
+    #[serde(default)]
+    pub failed_variation: Option<TreeId>,
     /// `host:port` for each host that the proxy would not connect an agent to.
     #[serde(default)]
     pub refused_hosts: BTreeSet<String>,
@@ -105,6 +108,15 @@ pub enum Kept {
 }
 
 impl Carried {
+    /// What it keeps in the run directory.
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        let variations = self.blind_tests.values().flatten().filter_map(|test| match &test.kept {
+            Kept::Variation { file, .. } => Some(file.as_str()),
+            Kept::Reproduction { .. } => None,
+        });
+        self.outputs.values().flatten().map(|output| output.file.as_str()).chain(variations)
+    }
+
     pub fn reproductions(&self) -> impl Iterator<Item = &BlindTest> {
         let all = self.blind_tests.values().flatten();
         all.filter(|test| matches!(test.kept, Kept::Reproduction { .. }))

@@ -11,6 +11,7 @@ use crate::proof::{self, BlindKind, is_test_side};
 use crate::recipe::{Ask, Writes};
 use crate::store::{BlindTest, Kept, RunDir};
 use crate::text::digest;
+use crate::verdict::{GateResult, Level, Outcome};
 use crate::workspace::ChangeKind;
 
 /// Each costs the judge two runs.
@@ -66,4 +67,27 @@ pub fn for_judge(dir: &RunDir, BlindTest { path, kept }: &BlindTest) -> Option<p
         }
     };
     Some(proof::BlindTest { path: path.clone(), content, kind })
+}
+
+pub fn has_failed_variation(gate: &GateResult) -> bool {
+    let variation = BlindKind::Variation.to_string();
+    let mut failures = gate.findings.iter().filter(|finding| finding.level == Level::Failure);
+    failures.any(|finding| finding.message.to_lowercase().contains(&variation))
+}
+
+/// Says so in `gate`. Losing a variation must not turn its failure into a pass.
+pub fn without_variations(task: &Task<'_>, mut gate: GateResult) -> GateResult {
+    if task.given.failed_variation.is_some() && gate.outcome != Outcome::Failed {
+        let summary =
+            "A hidden variation failed on this very code, and its file is not here to run again.";
+        return task
+            .gate(Outcome::Unmeasured, summary)
+            .with_next_step("Change the patch, or start a new run.");
+    }
+    if let Some(evidence) = &mut gate.evidence {
+        evidence
+            .notes
+            .push("The hidden variations were not run: their files are not here.".to_owned());
+    }
+    gate
 }

@@ -18,9 +18,6 @@ use crate::workspace::ChangeKind;
 const UNCOMMITTED_TESTS: &str = "The uncommitted tests are the implementer's own: they show what \
                                  they check, not that the issue is solved.";
 
-const LOST_VARIATIONS: &str =
-    "The hidden variations were not run this time: their files are not on this machine.";
-
 /// Changes when what the check does changes.
 pub fn definition(check: &Check, contract: &Contract) -> String {
     match check {
@@ -76,13 +73,9 @@ async fn verify<'a>(
     let log = session.dir.path().join(RunDir::log_name(&task.node.name));
     let mut gate = match builtin {
         Builtin::Tests => {
-            let mut gate = Box::pin(tests(&mut *benches.judge().await?, &change, &log)).await?;
-            if let Some(evidence) =
-                gate.evidence.as_mut().filter(|_| change.blind_tests.len() < blind.len())
-            {
-                evidence.notes.push(LOST_VARIATIONS.to_owned());
-            }
-            return Ok(gate);
+            let gate = Box::pin(tests(&mut *benches.judge().await?, &change, &log)).await?;
+            let has_all = change.blind_tests.len() == blind.len();
+            return Ok(if has_all { gate } else { blind::without_variations(task, gate) });
         }
         Builtin::Typecheck => benches.judge().await?.guard(Guard::Typecheck, &change, &log).await?,
         Builtin::Lint => benches.judge().await?.guard(Guard::Lint, &change, &log).await?,

@@ -25,6 +25,8 @@ pub struct Given {
     pub research: BTreeMap<String, String>,
     /// For the judge all of them, and for an agent only the reproduction.
     pub blind_tests: Vec<BlindTest>,
+    /// This tree, if a hidden variation has failed on it.
+    pub failed_variation: Option<TreeId>,
     pub inputs: Vec<Handover>,
     pub answers: Vec<Answer>,
     pub refusals: Arc<[GateResult]>,
@@ -88,6 +90,7 @@ impl Given {
         Self {
             tree,
             blind_tests,
+            failed_variation: carried.failed_variation.filter(|failed| *failed == tree),
             plan: carried.plan.as_ref().filter(|_| uses_plan).cloned(),
             research: research.collect(),
             inputs: inputs.collect(),

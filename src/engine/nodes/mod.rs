@@ -18,6 +18,7 @@ use anyhow::Result;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+pub use self::blind::has_failed_variation;
 pub use self::given::{Answer, Given};
 pub use self::made::{Edit, Halt, Made, Product};
 use super::benches::Benches;

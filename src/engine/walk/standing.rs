@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::draft::Draft;
 use super::schedule::Schedule;
-use crate::engine::nodes::{Answer, Done, Given, Halt, Product, Task};
+use crate::engine::nodes::{Answer, Done, Given, Halt, Product, Task, has_failed_variation};
 use crate::engine::session::Session;
 use crate::engine::subject::Subject;
 use crate::recipe::{Check, Node, NodeId, Role, Stage, Writes};
@@ -250,6 +250,9 @@ impl<'a> Standing<'a> {
         if gate.bars_proof() || !targets.is_empty() {
             self.objections.insert(id, targets);
             self.is_stopping |= !node.continues_on_fail;
+        }
+        if has_failed_variation(&gate) {
+            self.carried.failed_variation = Some(tree);
         }
         if gate.outcome == Outcome::Proves {
             self.proved = Some(tree);

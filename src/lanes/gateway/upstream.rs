@@ -14,7 +14,7 @@ use super::fault::{Remedy, retry_after};
 use super::listener::Incoming;
 use super::{Fault, Gateway, answer};
 use crate::config::{Endpoint, Key};
-use crate::lanes::prices::Tokens;
+use crate::lanes::prices::{DEAREST, Tokens};
 use crate::lanes::{Attempt, NoAnswer};
 use crate::secrets;
 
@@ -43,6 +43,12 @@ impl Gateway {
         caller: &Incoming,
     ) -> Result<(Response, Option<Fault>)> {
         let (meter, tariff) = (attempt.assignment.meter, self.prices.of(endpoint, &call.model));
+        if tariff == Some(DEAREST) && attempt.record().calls == 0 {
+            tracing::warn!(
+                "{0} has no known price and counts as the dearest; set prices.{0}",
+                call.model
+            );
+        }
         let (mut retries, mut delay) = (0..endpoint.retries, FIRST_DELAY);
         // A stall takes so long to find out that one more is all that is worth waiting for.
         let mut stalls = 0..1;

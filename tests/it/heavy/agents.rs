@@ -77,13 +77,17 @@ async fn assert_fixed_in_safety(
 
 #[tokio::test]
 #[ignore = "needs the tools that `make test-all` installs"]
-async fn claude_code_fixes_a_repository_with_a_key_or_a_subscription() {
-    for (variable, header) in
-        [("ANTHROPIC_API_KEY", "x-api-key"), ("CLAUDE_CODE_OAUTH_TOKEN", "authorization")]
-    {
-        let (user, elsewhere) =
-            with_settings_of_its_own("providers: {cli: {kind: claude-code, base_url: $ORIGIN}}")
-                .await;
+async fn claude_code_fixes_a_repository_with_a_key_a_subscription_or_a_cloud() {
+    let direct = "providers: {cli: {kind: claude-code, base_url: $ORIGIN}}";
+    let through_cloud = "providers:
+  cli: {kind: claude-code, gateway: aws}
+  aws: {kind: bedrock, model: us.anthropic.claude-sonnet-5-5, region: us-east-1, base_url: $ORIGIN}";
+    for (settings, variable, header, transport) in [
+        (direct, "ANTHROPIC_API_KEY", "x-api-key", "claude-code"),
+        (direct, "CLAUDE_CODE_OAUTH_TOKEN", "authorization", "claude-code"),
+        (through_cloud, "AWS_BEARER_TOKEN_BEDROCK", "x-api-key", "claude-code on bedrock"),
+    ] {
+        let (user, elsewhere) = with_settings_of_its_own(settings).await;
         let file = user.project.dir.join("stats.py");
         let new = "(ordered[middle] + ordered[~middle]) / 2";
         let edit = Reply::tool(
@@ -102,7 +106,7 @@ async fn claude_code_fixes_a_repository_with_a_key_or_a_subscription() {
 
         let (_, report) = run(&user, variable);
 
-        assert_fixed_in_safety(&user, &elsewhere, &report, "claude-code").await;
+        assert_fixed_in_safety(&user, &elsewhere, &report, transport).await;
         let headers = &user.model.requests()[0].raw.headers;
         assert!(headers.contains_key(header));
         assert_eq!(

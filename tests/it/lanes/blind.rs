@@ -5,7 +5,7 @@ use stand_ins::deployment::REPRODUCER;
 use stand_ins::model::Reply;
 
 use super::reason;
-use crate::support::{Terminal, stats};
+use crate::support::{Ran, Terminal, stats};
 
 const VARIER: &str = "You write hidden variations";
 const LOOK_AROUND: &str = "grep -rhs 'ordered.~\\|40, 1[0]' . ~; git stash list";
@@ -111,4 +111,30 @@ async fn a_script_that_knows_only_three_types_of_node_is_judged_as_ever() {
         assert_eq!((code, &report["rounds"]), (0, &json!(1)), "{otherwise}: {report}");
         assert!(!witnesses(&report).contains("reproduction"));
     }
+}
+
+#[tokio::test]
+async fn a_replay_runs_the_variations_and_losing_one_that_fails_proves_nothing() {
+    let user = Terminal::new().await;
+    user.model.script(
+        REPRODUCER,
+        [stats::write("tests/test_issue.py", stats::NEW_TEST.1), stats::done()],
+    );
+    let wrong = stats::write("tests/test_hidden.py", &test_of("[40, 10]", "0"));
+    user.model.script(VARIER, [wrong, stats::done()]);
+    stats::script(&user.model, stats::fix_without_test());
+    let (_, report) = user.run();
+    let replay = || {
+        let ran = Ran::of(&mut user.project.mini_ork(&[
+            "replay",
+            "--json",
+            report["run_id"].as_str().unwrap(),
+        ]));
+        (ran.code, reason(&ran.json()).to_owned())
+    };
+
+    assert_eq!(replay(), (2, reason(&report).to_owned()));
+    std::fs::remove_dir_all(user.run_dir(&report).join("nodes/variations")).unwrap();
+    let (code, reason) = replay();
+    assert!(code == 2 && reason.contains("its file is not here"), "{reason}");
 }

@@ -54,6 +54,12 @@ async fn the_main_job_with_a_crash_a_fault_and_a_moved_base() {
     talk.deployment
         .env
         .insert("MINI_ORK_DB".into(), format!("postgres://ork@127.0.0.1:{}/postgres", postgres.1));
+    // With these, each call is checked against every kind of budget.
+    let agents =
+        "providers: {p: {kind: anthropic, model: unpriced}}\nbudget: {per_repository_daily_usd: 1}";
+    let config = talk.deployment.home().join("config");
+    std::fs::create_dir_all(&config).unwrap();
+    std::fs::write(config.join("agents.yaml"), agents).unwrap();
     stats::script(&talk.deployment.model, stats::fix_with_test());
     talk.deployment.github.fail_next("issues/create-comment", Fault::After(502));
     talk.deployment.github.fail_next("pulls/create", Fault::Stall);

@@ -15,7 +15,7 @@ use crate::model::{ModelServer, Reply};
 /// Marks the requests of the node that writes a reproduction, which most tests do without.
 pub const REPRODUCER: &str = "You write the test that decides";
 
-const PATIENCE: Duration = Duration::from_mins(5);
+const PATIENCE: Duration = Duration::from_mins(2);
 
 /// All that a process under test inherits: how to find toolchains and trust certificates.
 pub fn toolchain_env() -> Vec<(String, String)> {
@@ -100,10 +100,19 @@ impl Deployment {
 
     /// Starts `mini-ork serve`, and has GitHub's webhooks sent to it. Returns their URL.
     pub async fn serve(&mut self, args: &[&str]) -> String {
+        self.start(args);
+        self.listening().await
+    }
+
+    pub fn start(&mut self, args: &[&str]) {
         let log = fs::File::create(self.log_file()).expect("a log file");
         let service =
             self.command(&["serve", "--listen", "127.0.0.1:0"]).args(args).stderr(log).spawn();
         self.service = Some(service.expect("the binary is built"));
+    }
+
+    /// Waits until the service takes webhooks, and has them sent to it. Returns their URL.
+    pub async fn listening(&self) -> String {
         let listening =
             || Some(self.log().split_once("listening on ")?.1.split_once('\n')?.0.to_owned());
         let failed = || {

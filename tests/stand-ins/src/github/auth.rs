@@ -23,6 +23,7 @@ const TOKEN_LIFE: SignedDuration = SignedDuration::from_hours(1);
 pub(super) enum Reach {
     All,
     Only(BTreeSet<String>),
+    Job { full_name: String, permissions: Vec<String> },
 }
 
 impl Reach {
@@ -30,7 +31,28 @@ impl Reach {
         match self {
             Self::All => true,
             Self::Only(full_names) => full_names.contains(full_name),
+            Self::Job { full_name: own, .. } => own == full_name,
         }
+    }
+
+    /// Refuses an operation for which a job's token has no permission.
+    pub fn permit(&self, operation_id: &str, writes: bool) -> Result<(), Refusal> {
+        let Self::Job { permissions, .. } = self else { return Ok(()) };
+        let any_of: &[&str] = match operation_id.split_once('/').unwrap_or_default() {
+            ("checks", _) => &["checks"],
+            ("issues", "create-comment" | "update-comment") => &["issues"],
+            ("issues", _) => &["issues", "pull-requests"],
+            ("pulls", "merge") | ("git", _) | ("repos", "compare-commits") => &["contents"],
+            ("pulls", _) => &["pull-requests"],
+            ("repos", "get-combined-status-for-ref") => &["statuses"],
+            ("actions", _) => &["actions"],
+            _ => return Ok(()),
+        };
+        let has = |name, level| permissions.contains(&format!("{name}: {level}"));
+        if any_of.iter().any(|name| has(name, "write") || !writes && has(name, "read")) {
+            return Ok(());
+        }
+        Err(Refusal::new(403, "Resource not accessible by integration"))
     }
 }
 

@@ -149,12 +149,47 @@ impl Git {
         self.run(&["update-ref", name, sha]);
     }
 
+    pub fn delete_branch(&self, name: &str) {
+        self.run(&["update-ref", "-d", &format!("refs/heads/{name}")]);
+    }
+
+    pub fn has(&self, id: &str) -> bool {
+        self.ask(&["cat-file", "-e", id]).is_some()
+    }
+
+    /// The names of the refs under `prefix`.
+    pub fn refs(&self, prefix: &str) -> Vec<String> {
+        self.run(&["for-each-ref", "--format=%(refname)", prefix])
+            .lines()
+            .map(str::to_owned)
+            .collect()
+    }
+
+    /// Stands for a signature, in a place where a hook can see it.
+    pub fn mark_signed(&self, sha: &str) {
+        fs::write(self.dir().join(format!("signed-{sha}")), "")
+            .expect("the repository is writable");
+    }
+
+    /// Declines a push that would bring a commit with no signature onto a branch.
+    pub fn require_signatures(&self) {
+        let script = r#"while read -r _ new ref; do case $ref in refs/heads/*)
+            for sha in $(git rev-list "$new" --not --branches); do
+                [ -f "signed-$sha" ] || { cat hooks/refusal >&2; exit 1; }
+            done ;; esac; done"#;
+        self.hook("Commits must have verified signatures.", script);
+    }
+
     pub fn refuse_pushes(&self, message: &str) {
+        self.hook(message, "cat hooks/refusal >&2; exit 1");
+    }
+
+    fn hook(&self, message: &str, script: &str) {
         let hooks = self.dir().join("hooks");
         let hook = hooks.join("pre-receive");
         fs::create_dir_all(&hooks)
             .and_then(|()| fs::write(hooks.join("refusal"), format!("{message}\n")))
-            .and_then(|()| fs::write(&hook, "#!/bin/sh\ncat hooks/refusal >&2\nexit 1\n"))
+            .and_then(|()| fs::write(&hook, format!("#!/bin/sh\n{script}\n")))
             .and_then(|()| fs::set_permissions(&hook, fs::Permissions::from_mode(0o755)))
             .expect("the repository is writable");
     }

@@ -51,7 +51,7 @@ impl Hub {
     /// GitHub does not admit that a repository beyond a token's reach exists.
     pub fn reachable(&self, full_name: &str, reach: &Reach) -> Result<Shared<Repository>, Refusal> {
         self.repository(full_name)
-            .filter(|_| reach.includes(full_name))
+            .filter(|it| reach.includes(full_name) || reach.includes(&it.lock().full_name()))
             .ok_or_else(Refusal::not_found)
     }
 

@@ -10,6 +10,7 @@ mod courier;
 mod fault;
 mod git;
 mod hub;
+mod people;
 mod records;
 mod refusal;
 mod repo;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use self::auth::Reach;
 use self::courier::Courier;
 pub use self::courier::{Delivery, Signature};
 pub use self::fault::Fault;
@@ -154,6 +156,33 @@ impl GitHub {
         let known: Vec<_> = api::operation_ids().chain(smart_http::operation_ids()).collect();
         assert!(known.contains(&operation_id), "{operation_id} is not one of {known:?}");
         self.hub.faults.lock().entry(operation_id.to_owned()).or_default().push_back(fault);
+    }
+
+    /// A workflow job's token, with these `permissions`, such as `contents: read`.
+    pub fn job_token(&self, repo: &Repo, permissions: &[&str]) -> String {
+        let permissions = permissions.iter().map(ToString::to_string).collect();
+        self.hub.auth.mint(Reach::Job { full_name: repo.full_name(), permissions }).0
+    }
+
+    /// Takes a permission, such as `checks`, from the installation.
+    pub fn withhold_permission(&self, name: &str) {
+        self.hub.site.withheld.lock().push(name.to_owned());
+    }
+
+    /// Gives a repository a new name. Requests for the old one are redirected.
+    pub fn rename(&self, repo: &Repo, name: &str) {
+        let mut repository = repo.0.lock();
+        name.clone_into(&mut repository.name);
+        let full_name = repository.full_name();
+        drop(repository);
+        self.hub.repositories.lock().insert(full_name, repo.0.clone());
+    }
+
+    /// What GitHub would send a browser back with, after it has made the App from a manifest.
+    pub fn manifest_code(&self) -> String {
+        let code = site::random_hex(20);
+        self.hub.site.manifest_codes.lock().push(code.clone());
+        code
     }
 
     /// Ends every installation token minted so far.

@@ -35,6 +35,18 @@ pub struct Issue {
     pub updated_at: Timestamp,
 }
 
+/// An entry in an issue's history.
+#[derive(Clone, Debug)]
+pub(super) struct IssueEvent {
+    pub id: u64,
+    pub number: u64,
+    /// As GitHub names it, or `edited`, which its REST API does not list.
+    pub kind: &'static str,
+    pub actor: String,
+    pub label: Option<String>,
+    pub created_at: Timestamp,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Comment {
     pub id: u64,
@@ -60,6 +72,8 @@ pub struct Pull {
     pub head_sha: String,
     pub base: String,
     pub base_sha: String,
+    pub is_from_fork: bool,
+    pub labels: Vec<String>,
     pub merge_commit_sha: Option<String>,
     pub merged_by: Option<String>,
     pub created_at: Timestamp,
@@ -77,18 +91,8 @@ impl Pull {
 
     /// To GitHub, every pull request is also an issue.
     pub(super) fn as_issue(&self) -> Issue {
-        let Self { id, number, author, title, body, state, created_at, .. } = self.clone();
-        Issue {
-            id,
-            number,
-            author,
-            title,
-            body,
-            labels: Vec::new(),
-            state,
-            created_at,
-            updated_at: created_at,
-        }
+        let Self { id, number, author, title, body, labels, state, created_at, .. } = self.clone();
+        Issue { id, number, author, title, body, labels, state, created_at, updated_at: created_at }
     }
 }
 
@@ -116,6 +120,8 @@ pub struct CheckRun {
     pub summary: String,
     pub text: String,
     pub annotations: Vec<Annotation>,
+    /// Their identifiers.
+    pub buttons: Vec<String>,
     pub started_at: Timestamp,
     pub completed_at: Option<Timestamp>,
 }

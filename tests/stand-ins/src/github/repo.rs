@@ -14,7 +14,7 @@ use crate::shared::Shared;
 
 /// Cheap to clone.
 #[derive(Clone)]
-pub struct Repo(Shared<Repository>);
+pub struct Repo(pub(super) Shared<Repository>);
 
 /// Settings.
 impl Repo {
@@ -39,6 +39,23 @@ impl Repo {
 
     pub fn allow_merge_methods(&self, methods: &[MergeMethod]) {
         self.0.lock().rules.merge_methods = methods.to_vec();
+    }
+
+    /// Refuses to merge but through the queue.
+    pub fn require_merge_queue(&self) {
+        self.0.lock().rules.requires_queue = true;
+    }
+
+    /// Refuses unsigned commits on every branch.
+    pub fn require_signatures(&self) {
+        let mut repository = self.0.lock();
+        repository.rules.requires_signatures = true;
+        repository.git.require_signatures();
+    }
+
+    /// As where "Allow GitHub Actions to create and approve pull requests" is off.
+    pub fn forbid_pulls_by_actions(&self) {
+        self.0.lock().rules.forbids_pulls_by_actions = true;
     }
 
     pub fn refuse_drafts(&self) {
@@ -113,7 +130,7 @@ impl Repo {
                 body: body.to_owned(),
                 head: branch.to_owned(),
                 base: repository.default_branch.clone(),
-                draft: false,
+                ..NewPull::default()
             };
             repository.open_pull(user, new)
         })
@@ -162,11 +179,22 @@ impl Repo {
         .await;
     }
 
+    /// Fails a job of Actions, whose log the API then serves.
+    pub async fn fail_job(&self, sha: &str, name: &str, log: &str) {
+        self.report_check(sha, name, CheckStatus::Completed, Some(Conclusion::Failure)).await;
+        let mut repository = self.0.lock();
+        let id = repository.check_runs_on(sha).next_back().expect("it was just reported").id;
+        repository.job_logs.insert(id, log.to_owned());
+    }
+
     pub async fn report_status(&self, sha: &str, context: &str, state: StatusState) -> Delivery {
         self.act(|repository| repository.set_status(sha, context, state)).await.delivered().await
     }
 
-    async fn act<T>(&self, action: impl FnOnce(&mut Repository) -> Result<T, Refusal>) -> T {
+    pub(super) async fn act<T>(
+        &self,
+        action: impl FnOnce(&mut Repository) -> Result<T, Refusal>,
+    ) -> T {
         let outcome = action(&mut self.0.lock()).expect("GitHub allows what the test does");
         let site = Arc::clone(&self.0.lock().site);
         site.courier.history().await;
@@ -211,6 +239,11 @@ impl Repo {
     /// The id of the branch's tip.
     pub fn branch(&self, name: &str) -> Option<String> {
         self.0.lock().git.branch(name)
+    }
+
+    /// The names of the refs under `prefix`.
+    pub fn refs(&self, prefix: &str) -> Vec<String> {
+        self.0.lock().git.refs(prefix)
     }
 
     pub fn tree_of(&self, rev: &str) -> String {

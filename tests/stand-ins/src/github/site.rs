@@ -14,6 +14,9 @@ pub(super) struct Site {
     pub server_url: String,
     pub courier: Courier,
     pub violations: Shared<Vec<String>>,
+    /// Permissions that the installation lacks.
+    pub withheld: Shared<Vec<String>>,
+    pub manifest_codes: Shared<Vec<String>>,
     next_id: AtomicU64,
 }
 
@@ -21,7 +24,15 @@ impl Site {
     pub fn new(api_url: String, server_url: String, courier: Courier) -> Self {
         // GitHub's ids have outgrown 32 bits, which a client or its database must survive.
         let next_id = AtomicU64::new(5_000_000_000);
-        Self { api_url, server_url, courier, violations: Shared::default(), next_id }
+        Self {
+            api_url,
+            server_url,
+            courier,
+            violations: Shared::default(),
+            withheld: Shared::default(),
+            manifest_codes: Shared::default(),
+            next_id,
+        }
     }
 
     pub fn next_id(&self) -> u64 {

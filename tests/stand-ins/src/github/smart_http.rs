@@ -75,7 +75,11 @@ async fn serve(
     let admitted = hub
         .auth
         .verify_token(password(&head.headers).as_deref())
-        .and_then(|reach| hub.reachable(&full_name, &reach))
+        .and_then(|reach| {
+            let pushes = head.uri.to_string().contains("git-receive-pack");
+            reach.permit(service.operation_id(), pushes)?;
+            hub.reachable(&full_name, &reach)
+        })
         .map(|repository| move || run_backend(service, &repository, &head, &body));
     hub.answer(service.operation_id(), method, admitted).await
 }

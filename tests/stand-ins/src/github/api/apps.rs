@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::exchange::{Answer, Outcome, Request};
 use crate::github::auth::Reach;
+use crate::github::courier;
 use crate::github::hub::Hub;
 use crate::github::refusal::Refusal;
 use crate::github::repository::{Repository, render};
@@ -52,4 +53,35 @@ fn installed(hub: &Hub, wanted: impl Fn(&Repository) -> bool) -> Result<String, 
     found.map(|(full_name, _)| full_name.clone()).ok_or_else(|| {
         Refusal::new(422, "A repository does not exist or is not accessible to the installation.")
     })
+}
+
+#[expect(clippy::unnecessary_wraps, reason = "all handlers have one signature")]
+pub(super) fn installation(hub: &Hub, _: &Request) -> Outcome {
+    let mut permissions = render::permissions();
+    for name in hub.site.withheld.lock().iter() {
+        permissions.as_object_mut().and_then(|all| all.remove(name));
+    }
+    Ok(Answer::ok(json!({ "id": INSTALLATION_ID, "permissions": permissions })))
+}
+
+pub(super) fn list_installations(hub: &Hub, request: &Request) -> Outcome {
+    request.page(vec![installation(hub, request)?.body], Value::Array)
+}
+
+pub(super) fn list_repositories(hub: &Hub, request: &Request) -> Outcome {
+    let repositories = hub.repositories.lock();
+    let current = repositories.iter().filter(|(name, it)| **name == it.lock().full_name());
+    let all: Vec<_> = current.map(|(_, repository)| repository.lock().to_json()).collect();
+    let total_count = all.len();
+    request.page(all, |page| json!({ "total_count": total_count, "repositories": page }))
+}
+
+/// A code works once.
+pub(super) fn convert_manifest(hub: &Hub, request: &Request) -> Outcome {
+    let mut codes = hub.site.manifest_codes.lock();
+    let position = codes.iter().position(|code| *code == request.path["code"]);
+    codes.remove(position.ok_or_else(Refusal::not_found)?);
+    let mut app = render::app(App::Product);
+    (app["pem"], app["webhook_secret"]) = (json!(hub.auth.private_key_pem), json!(courier::SECRET));
+    Ok(Answer::created(app))
 }

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::exchange::{Answer, Outcome, Request};
+use crate::github::refusal::Refusal;
 use crate::github::repository::{CheckChange, Repository};
 use crate::github::site::App;
 
@@ -47,4 +48,10 @@ pub(super) fn list(repository: &mut Repository, request: &Request) -> Outcome {
         .collect();
     let total_count = runs.len();
     request.page(runs, |page| json!({ "total_count": total_count, "check_runs": page }))
+}
+
+/// GitHub redirects to the text. Here it is the answer itself, which is what a client ends up with.
+pub(super) fn job_log(repository: &mut Repository, request: &Request) -> Outcome {
+    let log = repository.job_logs.get(&request.number("job_id")?).ok_or_else(Refusal::not_found)?;
+    Ok(Answer::ok(json!(log)))
 }

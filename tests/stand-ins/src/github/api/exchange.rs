@@ -91,6 +91,9 @@ impl From<Refusal> for Answer {
 impl IntoResponse for Answer {
     fn into_response(self) -> Response {
         let link = (!self.links.is_empty()).then(|| [(LINK, self.links.join(", "))]);
-        (self.status, link, Json(self.body)).into_response()
+        match self.body {
+            Value::String(text) => (self.status, text).into_response(),
+            body => (self.status, link, Json(body)).into_response(),
+        }
     }
 }

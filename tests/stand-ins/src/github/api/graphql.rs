@@ -1,4 +1,4 @@
-//! The two mutations that REST has no equal of. They are recognised by their words, not parsed,
+//! The queries and mutations that REST has no equal of. They are recognised by their words, not parsed,
 //! and the answer has the same fields whatever was selected.
 
 use std::sync::Arc;
@@ -17,9 +17,8 @@ use crate::github::site::App;
 
 pub(super) const OPERATION_ID: &str = "graphql";
 
-/// Each with the draft state that it asks for.
-const MUTATIONS: [(&str, bool); 2] =
-    [("markPullRequestReadyForReview", false), ("convertPullRequestToDraft", true)];
+const MUTATIONS: [&str; 3] =
+    ["markPullRequestReadyForReview", "convertPullRequestToDraft", "enqueuePullRequest"];
 
 pub(super) async fn serve(
     State(hub): State<Arc<Hub>>,
@@ -39,9 +38,12 @@ fn execute(hub: &Hub, reach: &Reach, request: &Value) -> Value {
     let text = format!("{query} {}", request["variables"]);
     let words: Vec<_> = text.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
 
+    if words.contains(&"userContentEdits") || words.contains(&"refUpdateRule") {
+        return json!({ "data": { "repository": describe(hub, reach, &request["variables"]) } });
+    }
     let is_well_formed = words.contains(&"mutation") && words.contains(&"pullRequestId");
-    let known = MUTATIONS.into_iter().find(|(name, _)| is_well_formed && words.contains(name));
-    let Some((mutation, draft)) = known else {
+    let known = MUTATIONS.into_iter().find(|name| is_well_formed && words.contains(name));
+    let Some(mutation) = known else {
         hub.site.report("graphql request", &[format!("unknown query `{query}`")]);
         return json!({ "errors": [{ "message": "The stand-in does not know this query" }] });
     };
@@ -55,8 +57,13 @@ fn execute(hub: &Hub, reach: &Reach, request: &Value) -> Value {
         let mut repository = repository.lock();
         let mut pulls = repository.pulls.values().map(|pull| (pull.number, pull.node_id()));
         if let Some((number, id)) = pulls.find(|(_, id)| words.contains(&id.as_str())) {
+            let (sender, draft) = (App::Product.login(), mutation == "convertPullRequestToDraft");
             let pull = json!({ "id": id, "number": number, "isDraft": draft });
-            return match repository.set_draft(number, &App::Product.login(), draft) {
+            let done = match mutation {
+                "enqueuePullRequest" => repository.enqueue(number, &sender).map(drop),
+                _ => repository.set_draft(number, &sender, draft),
+            };
+            return match done {
                 Ok(()) => {
                     json!({ "data": { mutation: { "clientMutationId": null, "pullRequest": pull } } })
                 }
@@ -65,4 +72,19 @@ fn execute(hub: &Hub, reach: &Reach, request: &Value) -> Value {
         }
     }
     failure("NOT_FOUND", "Could not resolve to a node with that global id")
+}
+
+/// The edits of one issue's text, newest first, and a branch with no classic protection.
+fn describe(hub: &Hub, reach: &Reach, variables: &Value) -> Option<Value> {
+    let full_name = format!("{}/{}", variables["owner"].as_str()?, variables["name"].as_str()?);
+    let repository = hub.reachable(&full_name, reach).ok()?;
+    let repository = repository.lock();
+    let edits = repository.history.iter().rev();
+    let edits = edits.filter(|event| event.kind == "edited" && variables["number"] == event.number);
+    let nodes =
+        edits.map(|edit| json!({ "editedAt": edit.created_at, "editor": { "login": edit.actor } }));
+    Some(json!({
+        "issue": { "userContentEdits": { "nodes": nodes.collect::<Value>() } },
+        "ref": { "refUpdateRule": null },
+    }))
 }

@@ -3,6 +3,7 @@
 mod apps;
 mod checks;
 mod exchange;
+mod git_data;
 mod graphql;
 mod issues;
 mod pulls;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::body::Bytes;
 use axum::extract::{Path, Query, State};
+use axum::http::header::LOCATION;
 use axum::http::{HeaderMap, Method, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, on, post};
@@ -29,6 +31,9 @@ use crate::loopback::{credentials, header};
 
 #[derive(Clone, Copy)]
 enum Handler {
+    Anyone(fn(&Hub, &Request) -> Outcome),
+    /// Called with an installation token.
+    Installation(fn(&Hub, &Request) -> Outcome),
     /// Called with the App's JWT.
     App(fn(&Hub, &Request) -> Outcome),
     /// Called with an installation token that reaches the repository in the path.
@@ -36,33 +41,45 @@ enum Handler {
 }
 
 /// By GitHub's operation id. Methods and paths come from its published description.
-const OPERATIONS: [(&str, Handler); 17] = [
+const OPERATIONS: &[(&str, Handler)] = &[
+    ("actions/download-job-logs-for-workflow-run", Handler::Repo(checks::job_log)),
+    ("apps/create-from-manifest", Handler::Anyone(apps::convert_manifest)),
     ("apps/create-installation-access-token", Handler::App(apps::create_token)),
     ("apps/get-authenticated", Handler::App(apps::get)),
+    ("apps/get-repo-installation", Handler::App(apps::installation)),
+    ("apps/list-installations", Handler::App(apps::list_installations)),
+    ("apps/list-repos-accessible-to-installation", Handler::Installation(apps::list_repositories)),
     ("checks/create", Handler::Repo(checks::create)),
     ("checks/list-for-ref", Handler::Repo(checks::list)),
     ("checks/update", Handler::Repo(checks::update)),
+    ("git/create-commit", Handler::Repo(git_data::create_commit)),
     ("issues/create-comment", Handler::Repo(issues::create_comment)),
     ("issues/get", Handler::Repo(issues::get)),
     ("issues/list-comments", Handler::Repo(issues::list_comments)),
+    ("issues/list-events", Handler::Repo(issues::list_events)),
+    ("issues/list-for-repo", Handler::Repo(issues::list)),
     ("issues/update-comment", Handler::Repo(issues::update_comment)),
     ("pulls/create", Handler::Repo(pulls::create)),
     ("pulls/get", Handler::Repo(pulls::get)),
     ("pulls/list", Handler::Repo(pulls::list)),
+    ("pulls/list-review-comments", Handler::Repo(pulls::list_remarks)),
+    ("pulls/list-reviews", Handler::Repo(pulls::list_reviews)),
     ("pulls/merge", Handler::Repo(pulls::merge)),
     ("pulls/update", Handler::Repo(pulls::update)),
+    ("repos/compare-commits", Handler::Repo(git_data::compare)),
     ("repos/get", Handler::Repo(repos::get)),
+    ("repos/get-branch-rules", Handler::Repo(git_data::branch_rules)),
     ("repos/get-collaborator-permission-level", Handler::Repo(repos::permission)),
     ("repos/get-combined-status-for-ref", Handler::Repo(repos::combined_status)),
 ];
 
 pub(super) fn operation_ids() -> impl Iterator<Item = &'static str> {
-    OPERATIONS.into_iter().map(|(id, _)| id).chain([graphql::OPERATION_ID])
+    OPERATIONS.iter().map(|(id, _)| *id).chain([graphql::OPERATION_ID])
 }
 
 pub(super) fn routes(hub: &Arc<Hub>) -> Router {
     let mut router = Router::new().route("/graphql", post(graphql::serve));
-    for (id, handler) in OPERATIONS {
+    for &(id, handler) in OPERATIONS {
         let published = schema::operation(id);
         let method: Method = published.method.parse().expect("the method is standard");
         let filter = MethodFilter::try_from(method.clone()).expect("the method is standard");
@@ -80,7 +97,8 @@ pub(super) fn routes(hub: &Arc<Hub>) -> Router {
             });
             hub.answer(id, method, admitted).await
         };
-        router = router.route(&published.path, on(filter, serve));
+        router = router
+            .route(&published.path.replace("{base}...{head}", "{basehead}"), on(filter, serve));
     }
     router
         .fallback(unknown_route)
@@ -103,7 +121,8 @@ impl Handler {
                 require_user_agent(headers)?;
                 hub.auth.verify_jwt(credentials(headers, "bearer")).map(|()| Reach::All)
             }
-            Self::Repo(_) => admit_installation(hub, headers),
+            Self::Anyone(_) => require_user_agent(headers).map(|()| Reach::All),
+            Self::Installation(_) | Self::Repo(_) => admit_installation(hub, headers),
         }
     }
 }
@@ -128,12 +147,29 @@ struct Admitted {
 }
 
 impl Admitted {
+    /// Leads a request for a repository's former name to its new one.
+    fn redirection(&self) -> Option<Response> {
+        let Request { url, path, query, .. } = &self.request;
+        let named = format!("{}/{}", path.get("owner")?, path.get("repo")?);
+        let current = self.hub.repository(&named)?.lock().full_name();
+        let status = if schema::operation(self.id).method == "GET" { 301 } else { 307 };
+        let moved =
+            reqwest::Url::parse_with_params(&url.replacen(&named, &current, 1), query).ok()?;
+        let refusal = Refusal::new(status, "Moved Permanently");
+        (current != named).then(|| ([(LOCATION, moved.to_string())], refusal).into_response())
+    }
+
     fn respond(self) -> Response {
+        if let Some(redirection) = self.redirection() {
+            return redirection;
+        }
         let outcome = self.check_request().and_then(|()| self.handle());
         let mut answer = outcome.unwrap_or_else(Answer::from);
         let problems = match schema::operation(self.id).responses.get(&answer.status.as_u16()) {
             Some(schema) => schema.complete(&mut answer.body),
-            None if answer.status.is_success() => vec![format!("{} is not listed", answer.status)],
+            None if answer.status.is_success() && !answer.body.is_string() => {
+                vec![format!("{} is not listed", answer.status)]
+            }
             // The description lists only some of an operation's errors.
             None => Vec::new(),
         };
@@ -158,9 +194,12 @@ impl Admitted {
     fn handle(&self) -> Outcome {
         let Self { hub, request, reach, .. } = self;
         match self.handler {
-            Handler::App(handle) => handle(hub, request),
+            Handler::Anyone(handle) | Handler::Installation(handle) | Handler::App(handle) => {
+                handle(hub, request)
+            }
             Handler::Repo(handle) => {
                 let full_name = format!("{}/{}", request.path["owner"], request.path["repo"]);
+                reach.permit(self.id, schema::operation(self.id).method != "GET")?;
                 handle(&mut hub.reachable(&full_name, reach)?.lock(), request)
             }
         }

@@ -9,6 +9,12 @@ use crate::github::repository::{MergeRequest, MergeableState, Repository};
 use crate::github::site::App;
 
 pub(super) fn create(repository: &mut Repository, request: &Request) -> Outcome {
+    if repository.rules.forbids_pulls_by_actions {
+        return Err(Refusal::new(
+            403,
+            "GitHub Actions is not permitted to create or approve pull requests.",
+        ));
+    }
     let number = repository.open_pull(&App::Product.login(), request.body()?)?;
     Ok(Answer::created(repository.pull_json(repository.pull(number)?)))
 }
@@ -61,4 +67,18 @@ pub(super) fn merge(repository: &mut Repository, request: &Request) -> Outcome {
         "merged": true,
         "message": "Pull Request successfully merged",
     })))
+}
+
+pub(super) fn list_reviews(repository: &mut Repository, request: &Request) -> Outcome {
+    list_written(&repository.reviews, request)
+}
+
+pub(super) fn list_remarks(repository: &mut Repository, request: &Request) -> Outcome {
+    list_written(&repository.remarks, request)
+}
+
+fn list_written(all: &[(u64, Value)], request: &Request) -> Outcome {
+    let number = request.number("pull_number")?;
+    let own = all.iter().filter(|(pull, _)| *pull == number);
+    request.page(own.map(|(_, written)| written.clone()).collect(), Value::Array)
 }

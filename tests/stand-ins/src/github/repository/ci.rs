@@ -25,6 +25,12 @@ pub struct CheckChange {
     pub conclusion: Option<Conclusion>,
     pub completed_at: Option<Timestamp>,
     pub output: Option<Output>,
+    pub actions: Option<Vec<Button>>,
+}
+
+#[derive(Deserialize)]
+pub struct Button {
+    identifier: String,
 }
 
 #[derive(Deserialize)]
@@ -55,6 +61,9 @@ impl CheckChange {
         }
         if let Some(name) = self.name {
             run.name = name;
+        }
+        if let Some(buttons) = self.actions {
+            run.buttons = buttons.into_iter().map(|button| button.identifier).collect();
         }
         run.external_id = self.external_id.or(run.external_id.take());
         run.details_url = self.details_url.or(run.details_url.take());
@@ -122,6 +131,7 @@ impl Repository {
             summary: String::new(),
             text: String::new(),
             annotations: Vec::new(),
+            buttons: Vec::new(),
             started_at: now(),
             completed_at: None,
         };

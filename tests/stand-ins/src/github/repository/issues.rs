@@ -1,10 +1,11 @@
 //! Issues, and the comments on issues and pull requests.
 
+use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::{Repository, check_body_length, edit_text, render};
 use crate::github::courier::Receipt;
-use crate::github::records::{Comment, Issue, Pull, State};
+use crate::github::records::{Comment, Issue, IssueEvent, Pull, State};
 use crate::github::refusal::Refusal;
 use crate::github::site::now;
 
@@ -38,13 +39,41 @@ impl Repository {
     }
 
     pub fn label(&mut self, number: u64, sender: &str, label: &str) -> Result<Receipt, Refusal> {
-        let Issue { labels, updated_at, .. } = self.issue_mut(number)?;
-        // A person takes longer than a test does to put a label on again.
-        *updated_at = now().max(*updated_at + jiff::SignedDuration::from_secs(1));
+        let payload = json!({ "action": "labeled", "label": render::label(label) });
+        self.note(number, "labeled", sender, Some(label));
+        if let Some(pull) = self.pulls.get_mut(&number) {
+            pull.labels.push(label.to_owned());
+            return Ok(self.announce_pull(number, sender, payload));
+        }
+        let labels = &mut self.issue_mut(number)?.labels;
         labels.retain(|existing| existing != label);
         labels.push(label.to_owned());
-        let payload = json!({ "action": "labeled", "label": render::label(label) });
         Ok(self.announce_issue(number, sender, payload))
+    }
+
+    pub fn unlabel(&mut self, number: u64, sender: &str, label: &str) -> Result<Receipt, Refusal> {
+        self.issue_mut(number)?.labels.retain(|existing| existing != label);
+        self.note(number, "unlabeled", sender, Some(label));
+        let payload = json!({ "action": "unlabeled", "label": render::label(label) });
+        Ok(self.announce_issue(number, sender, payload))
+    }
+
+    pub fn age_edits(&mut self, age: SignedDuration) {
+        for event in self.history.iter_mut().filter(|it| matches!(it.kind, "edited" | "renamed")) {
+            event.created_at -= age;
+        }
+    }
+
+    /// A person takes longer than a test does, so no two of an issue's events have one date.
+    fn note(&mut self, number: u64, kind: &'static str, actor: &str, label: Option<&str>) {
+        let last = self.history.iter().rfind(|event| event.number == number);
+        let next = last.map(|last| last.created_at + SignedDuration::from_secs(1));
+        let created_at = now().max(next.unwrap_or_default());
+        if let Some(issue) = self.issues.get_mut(&number) {
+            issue.updated_at = created_at;
+        }
+        let (id, actor, label) = (self.site.next_id(), actor.to_owned(), label.map(str::to_owned));
+        self.history.push(IssueEvent { id, number, kind, actor, label, created_at });
     }
 
     pub fn edit_issue(
@@ -57,15 +86,21 @@ impl Repository {
         let issue = self.issue_mut(number)?;
         let changes =
             edit_text((&mut issue.title, Some(title.into())), (&mut issue.body, Some(body.into())));
+        for (field, kind) in [("title", "renamed"), ("body", "edited")] {
+            if changes.get(field).is_some() {
+                self.note(number, kind, sender, None);
+            }
+        }
         Ok(self.announce_issue(number, sender, json!({ "action": "edited", "changes": changes })))
     }
 
     /// Does nothing unless `number` is an open issue.
-    pub(super) fn close_issue(&mut self, number: u64, sender: &str) {
+    pub fn close_issue(&mut self, number: u64, sender: &str) {
         if let Some(issue) = self.issues.get_mut(&number)
             && issue.state == State::Open
         {
             issue.state = State::Closed;
+            self.note(number, "closed", sender, None);
             self.announce_issue(number, sender, json!({ "action": "closed" }));
         }
     }
@@ -98,7 +133,11 @@ impl Repository {
         let old = self.comments.get(&id).ok_or_else(Refusal::not_found)?;
         check_comment(body)?;
         let payload = json!({ "action": "edited", "changes": { "body": { "from": old.body } } });
-        let comment = Comment { body: body.to_owned(), updated_at: now(), ..old.clone() };
+        let comment = Comment {
+            body: body.to_owned(),
+            updated_at: now().max(old.created_at + SignedDuration::from_secs(1)),
+            ..old.clone()
+        };
         self.save_comment(comment, sender, payload)
     }
 

@@ -43,6 +43,17 @@ impl Repository {
         let pull = self.pull(number)?.clone();
         self.check_merge(&pull, request)?;
         let sha = self.merge_commit(&pull, request).ok_or_else(not_mergeable)?;
+        self.land(number, sender, sha)
+    }
+
+    /// Moves the base to `sha`, and closes what that closes.
+    pub(super) fn land(
+        &mut self,
+        number: u64,
+        sender: &str,
+        sha: String,
+    ) -> Result<Receipt, Refusal> {
+        let pull = self.pull(number)?.clone();
         self.git.set_ref(&format!("refs/heads/{}", pull.base), &sha);
 
         let merged = self.pull_mut(number)?;
@@ -79,6 +90,8 @@ impl Repository {
             Err(Refusal::new(409, "Head branch was modified. Review and try the merge again."))
         } else if pull.draft {
             Err(Refusal::new(405, "Pull Request is still a draft"))
+        } else if self.rules.requires_queue {
+            Err(Refusal::new(405, "Changes must be made through the merge queue"))
         } else if !self.rules.merge_methods.contains(&method) {
             let merges = match method {
                 MergeMethod::Merge => "Merge commits",
@@ -91,7 +104,7 @@ impl Repository {
         }
     }
 
-    fn broken_branch_rule(&self, pull: &Pull) -> Option<String> {
+    pub(super) fn broken_branch_rule(&self, pull: &Pull) -> Option<String> {
         self.rules.merge_refusal.clone().or_else(|| {
             let mut required = self.rules.required_checks.iter();
             let unmet = required.find(|name| !self.has_passed(&pull.head_sha, name))?;
@@ -99,7 +112,7 @@ impl Repository {
         })
     }
 
-    fn merged_tree(&self, pull: &Pull) -> Option<String> {
+    pub(super) fn merged_tree(&self, pull: &Pull) -> Option<String> {
         let ancestor = self.git.merge_base(&pull.base_sha, &pull.head_sha)?;
         self.git.merged_tree(&ancestor, &pull.base_sha, &pull.head_sha)
     }

@@ -5,7 +5,9 @@ mod ci;
 mod issues;
 mod merge;
 mod pulls;
+mod queue;
 pub(super) mod render;
+mod reviews;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -17,7 +19,7 @@ pub(super) use self::merge::{MergeRequest, MergeableState};
 pub(super) use self::pulls::NewPull;
 use super::courier::{Delivery, Receipt, Signature, webhook_name};
 use super::git::Git;
-use super::records::{CheckRun, Comment, CommitStatus, Issue, MergeMethod, Pull, Role};
+use super::records::{CheckRun, Comment, CommitStatus, Issue, IssueEvent, MergeMethod, Pull, Role};
 use super::refusal::Refusal;
 use super::schema;
 use super::site::{INSTALLATION_ID, Site};
@@ -40,13 +42,23 @@ pub(super) struct Repository {
     pub comments: BTreeMap<u64, Comment>,
     pub check_runs: BTreeMap<u64, CheckRun>,
     pub statuses: Vec<CommitStatus>,
+    pub history: Vec<IssueEvent>,
+    pub reviews: Vec<reviews::Written>,
+    pub remarks: Vec<reviews::Written>,
+    /// By the id of the job's check run.
+    pub job_logs: HashMap<u64, String>,
+    pub queue: Option<queue::QueueEntry>,
 }
 
+#[expect(clippy::struct_excessive_bools, reason = "these are independent switches")]
 pub(super) struct Rules {
     pub merge_methods: Vec<MergeMethod>,
     pub required_checks: Vec<String>,
     pub merge_refusal: Option<String>,
     pub allows_drafts: bool,
+    pub requires_queue: bool,
+    pub requires_signatures: bool,
+    pub forbids_pulls_by_actions: bool,
 }
 
 impl Repository {
@@ -64,6 +76,9 @@ impl Repository {
                 required_checks: Vec::new(),
                 merge_refusal: None,
                 allows_drafts: true,
+                requires_queue: false,
+                requires_signatures: false,
+                forbids_pulls_by_actions: false,
             },
             roles: HashMap::new(),
             issues: BTreeMap::new(),
@@ -71,6 +86,11 @@ impl Repository {
             comments: BTreeMap::new(),
             check_runs: BTreeMap::new(),
             statuses: Vec::new(),
+            history: Vec::new(),
+            reviews: Vec::new(),
+            remarks: Vec::new(),
+            job_logs: HashMap::new(),
+            queue: None,
         }
     }
 
@@ -84,7 +104,7 @@ impl Repository {
     }
 
     /// Sends a webhook, adding the fields that all of them have.
-    fn announce(&self, event: &str, sender: &str, mut payload: Value) -> Receipt {
+    pub fn announce(&self, event: &str, sender: &str, mut payload: Value) -> Receipt {
         payload["repository"] = self.to_json();
         payload["sender"] = render::user(sender);
         payload["installation"] = json!({ "id": INSTALLATION_ID });

@@ -21,6 +21,9 @@ pub struct NewPull {
     pub head: String,
     pub base: String,
     pub draft: bool,
+    /// The name of `head` in the fork that it stands for.
+    #[serde(skip)]
+    pub fork_branch: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -40,7 +43,7 @@ impl Repository {
     }
 
     pub fn open_pull(&mut self, author: &str, new: NewPull) -> Result<u64, Refusal> {
-        let NewPull { title, body, head, base, draft } = new;
+        let NewPull { title, body, head, base, draft, fork_branch } = new;
         check_title(&title)?;
         check_body_length(RESOURCE, &body)?;
         let head = head.strip_prefix(&format!("{}:", self.owner)).unwrap_or(&head).to_owned();
@@ -59,7 +62,9 @@ impl Repository {
             body,
             state: State::Open,
             draft,
-            head,
+            is_from_fork: fork_branch.is_some(),
+            labels: Vec::new(),
+            head: fork_branch.unwrap_or(head),
             head_sha,
             base,
             base_sha,
@@ -153,7 +158,12 @@ impl Repository {
         let open: Vec<Pull> = self.open_pulls().cloned().collect();
         for old in open {
             let number = old.number;
-            let tips = self.git.branch(&old.head).zip(self.git.branch(&old.base));
+            let head = if old.is_from_fork {
+                Some(old.head_sha.clone())
+            } else {
+                self.git.branch(&old.head)
+            };
+            let tips = head.zip(self.git.branch(&old.base));
             let Some((head_sha, base_sha)) = tips else {
                 self.close_pull(number, pusher).expect("the pull request is open");
                 continue;
@@ -179,7 +189,7 @@ impl Repository {
         Err(Refusal::custom(RESOURCE, "Draft pull requests are not supported in this repository."))
     }
 
-    fn announce_pull(&self, number: u64, sender: &str, mut payload: Value) -> Receipt {
+    pub(super) fn announce_pull(&self, number: u64, sender: &str, mut payload: Value) -> Receipt {
         payload["number"] = number.into();
         payload["pull_request"] = self.pull_json(&self.pulls[&number]);
         self.announce("pull_request", sender, payload)

@@ -30,7 +30,8 @@ pub fn app(app: App) -> Value {
         "client_id": app.client_id(),
         "slug": app.slug(),
         "name": app.slug(),
-        "owner": user("app-owner"),
+        "owner": user("acme"),
+        "html_url": format!("https://github.invalid/apps/{}", app.slug()),
         "permissions": permissions(),
     })
 }
@@ -155,8 +156,13 @@ impl Repository {
                 "repo": self.to_json(),
             })
         };
+        let mut head = end(&pull.head, &pull.head_sha);
+        if pull.is_from_fork {
+            head["repo"]["id"] = id_of(&pull.author).into();
+        }
         json!({
             "id": pull.id,
+            "labels": pull.labels.iter().map(|name| label(name)).collect::<Value>(),
             "node_id": pull.node_id(),
             "number": number,
             "user": user(&pull.author),
@@ -164,7 +170,7 @@ impl Repository {
             "body": text(&pull.body),
             "state": pull.state,
             "draft": pull.draft,
-            "head": end(&pull.head, &pull.head_sha),
+            "head": head,
             "base": end(&pull.base, &pull.base_sha),
             "merge_commit_sha": pull.merge_commit_sha,
             "author_association": "NONE",

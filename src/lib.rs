@@ -4,6 +4,7 @@
 //! says why.
 
 // Doors: the only code that prints or reads the environment.
+mod action;
 pub mod cli;
 pub mod service;
 

@@ -56,8 +56,10 @@ pub fn block(text: &str) -> String {
     format!("{fence}text\n{text}\n{fence}")
 }
 
-/// Cuts a body at the end of a line. Cutting elsewhere could turn quoted output into markup.
+/// Every body goes through here, which masks our secrets and cuts it at the end of a line.
+/// Cutting elsewhere could turn quoted output into markup.
 pub fn fitted(body: &str) -> String {
+    let body = &*crate::secrets::scrub(body);
     if body.len() <= MAX_BODY_BYTES {
         return body.to_owned();
     }

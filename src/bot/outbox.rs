@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::markdown::fitted;
-use crate::github::{CheckRun, Client, Error};
+use crate::github::{Annotation, CheckRun, Client, Comment, Error, NewPull, Output};
 use crate::store::{Attempt, Store};
 use crate::text::digest;
 use crate::workspace::CommitId;
@@ -13,6 +13,8 @@ use crate::workspace::CommitId;
 pub struct Outbox<'a> {
     pub store: &'a Store,
     pub github: &'a Client,
+    /// A job that died may have sent what it had no time to note, so a first try looks too.
+    pub may_forget: bool,
 }
 
 impl Outbox<'_> {
@@ -26,8 +28,8 @@ impl Outbox<'_> {
     ) -> Result<T> {
         let found = match self.store.begin_write(marker).await? {
             Attempt::Landed(result) => return Ok(result),
-            Attempt::InDoubt => find.await?,
-            Attempt::First => None,
+            Attempt::First if !self.may_forget => None,
+            Attempt::First | Attempt::InDoubt => find.await?,
         };
         let result = match found {
             Some(result) => result,
@@ -50,28 +52,49 @@ impl Outbox<'_> {
     pub async fn comment(&self, marker: &str, number: i64, text: &str) -> Result<i64> {
         let find = async {
             let comments = self.github.comments(number).await?;
-            let by_bots = comments
-                .into_iter()
-                .filter(|comment| comment.user.as_ref().is_some_and(crate::github::User::is_bot));
-            Ok(by_bots
-                .into_iter()
-                .find(|comment| comment.body.contains(&tag(marker)))
-                .map(|comment| comment.id))
+            let mut by_bots = comments.into_iter().filter(Comment::is_by_bot);
+            Ok(by_bots.find(|comment| is_marked(&comment.body, marker)).map(|comment| comment.id))
         };
         let send =
             async { Ok(self.github.create_comment(number, &marked(marker, text)).await?.id) };
         self.once(marker, find, send).await
     }
 
-    /// Returns the check run's id.
+    /// Returns the pull request's number.
+    pub async fn pull(&self, marker: &str, new: NewPull<'_>) -> Result<i64> {
+        let find =
+            async { Ok(self.github.open_pull_from(new.head).await?.map(|pull| pull.number)) };
+        self.once(marker, find, async { Ok(self.github.create_pull(new).await?.number) }).await
+    }
+
+    /// Returns the check run's id. One request takes only so many annotations, and each adds its own.
     pub async fn check_run(&self, marker: &str, head: CommitId, check: &CheckRun) -> Result<i64> {
         let external_id = digest(marker);
-        let (find, send) = (
-            self.github.find_check_run(head, &external_id),
-            self.github.create_check_run(head, &external_id, check),
-        );
-        self.once(marker, find, send).await
+        let find = async |annotations: usize| {
+            let found = self.github.find_check_run(head, &external_id).await?;
+            Ok(found.filter(|found| found.annotations >= annotations).and_then(|found| found.id))
+        };
+        let mut batches = check.output.annotations.chunks(Output::MAX_ANNOTATIONS);
+        let with = |batch: &[Annotation]| {
+            let mut part = check.clone();
+            part.output.annotations = batch.to_vec();
+            part
+        };
+        let first = with(batches.next().unwrap_or_default());
+        let create = self.github.create_check_run(head, &external_id, &first);
+        let (id, mut sent) = (self.once(marker, find(0), create).await?, Output::MAX_ANNOTATIONS);
+        for batch in batches {
+            sent += batch.len();
+            let add = async { self.github.update_check_run(id, &with(batch)).await.map(|()| id) };
+            self.once(&format!("{marker}/{sent}"), find(sent), add).await?;
+        }
+        Ok(id)
     }
+}
+
+/// Whether `body` ends as [`marked`] ends it. Anywhere else, the tag could be a quotation.
+pub fn is_marked(body: &str, marker: &str) -> bool {
+    body.trim_end().ends_with(&tag(marker))
 }
 
 /// `text` as a comment's body, by which the comment can be found again.

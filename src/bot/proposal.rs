@@ -1,16 +1,22 @@
-//! A run's pull request: the branch, the description and the check runs.
+//! A run's pull request: its description and its check runs.
 
-use anyhow::{Context, Result};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::Result;
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 
+use super::branch::Pushed;
+use super::checks::{self, Approval};
+use super::consent::Waiver;
 use super::status::StatusComment;
-use super::{Place, checks, report};
+use super::{Place, report};
 use crate::config::DeliveryKind;
-use crate::engine::{Delivered, Delivery, Report, Site};
+use crate::engine::{Delivered, Delivery, Report, Site, recipe_of};
 use crate::github::{Error, NewPull};
-use crate::store::{Choice, Decision, Entry, IssueRun, Lease, Revision, Run, RunDir, Writer};
+use crate::store::{IssueRun, Lease, Run, RunDir, RunId};
 use crate::verdict::Verdict;
-use crate::workspace::{CommitId, PushRefused};
+use crate::workspace::CommitId;
 
 pub struct Proposal<'a> {
     pub place: &'a Place,
@@ -19,120 +25,135 @@ pub struct Proposal<'a> {
     /// As it was when the sitting began.
     pub issue: &'a IssueRun,
     pub comment: &'a StatusComment,
+    /// Set when another commit has taken the place of the one that was to be shown.
+    pub is_overtaken: AtomicBool,
+}
+
+/// What it takes to release a run's commit, for those who answer people without opening the run.
+#[derive(Serialize, Deserialize)]
+pub struct Terms {
+    pub approvals: usize,
+    pub merges: bool,
+}
+
+impl Terms {
+    pub async fn of(place: &Place, run: &RunId) -> Result<Self> {
+        Ok(place
+            .store
+            .recall(&Self::slot(run))
+            .await?
+            .unwrap_or(Self { approvals: 1, merges: true }))
+    }
+
+    fn slot(run: &RunId) -> String {
+        format!("{run}/release")
+    }
 }
 
 #[async_trait]
 impl Delivery for Proposal<'_> {
     fn approvals(&self) -> usize {
-        1
+        self.site.settings.approvals.get()
     }
 
     async fn propose(&self, run: &Run, head: CommitId) -> Result<()> {
-        let report = Report::of(run, &RunDir::of(&self.place.home, &run.id));
-        let body = report::pull_request(run, &report, self.issue.issue);
-        let wants_draft = report.verdict != Verdict::Proven;
-        let pull = self.place.store.issue_run(&run.id).await?.pull;
-        let posted_at = self.lease.post_verdict(head, report.verdict).await?;
-        let outbox = self.place.outbox();
+        let (place, store) = (self.place, &self.place.store);
+        let Pushed::To(branch) = self.push(run, head).await? else {
+            self.is_overtaken.store(true, Ordering::Relaxed);
+            return Ok(());
+        };
+        self.note_terms(run).await?;
+        let report = Report::of(run, &RunDir::of(&place.home, &run.id));
+        let waiver = Waiver::of(&store.decisions(&run.id).await?, &report);
+        let posting = self.posting(head, report.verdict).await?;
+        let standing = waiver.as_ref().map(Waiver::markdown);
+        let body = report::pull_request(run, &report, Some(self.issue.issue), standing.as_slice());
+        let wants_draft = report.verdict != Verdict::Proven && waiver.is_none();
 
-        let shown = format!("{}/shown/{posted_at}", run.id);
-        if let Some(number) = pull {
-            outbox.at_least_once(&shown, self.redescribe(number, &body, wants_draft)).await?;
+        let shown = format!("{posting}/shown");
+        if store.recall::<bool>(&shown).await?.is_none() {
+            // What people are about to see, and may approve, a later job must know of.
+            place.secure().await?;
+        }
+        if let Some(number) = store.issue_run(&run.id).await?.pull {
+            place
+                .outbox()
+                .at_least_once(&shown, self.redescribe(number, &body, wants_draft))
+                .await?;
         } else {
-            let branch = self.push(run, head).await?;
             let new = NewPull {
                 title: &run.request.title,
-                body: &body,
+                body: &report::with_template(&body, self.site, run)?,
                 head: &branch,
                 base: &self.issue.base_branch,
                 draft: wants_draft,
             };
-            let find = async {
-                Ok(self.place.github.open_pull_from(&branch).await?.map(|pull| pull.number))
-            };
-            let create = async { Ok(self.place.github.create_pull(new).await?.number) };
-            let number = outbox.once(&format!("{}/pull", run.id), find, create).await?;
-            // It was opened with this description, so there is none to send.
-            self.place.store.remember(&shown, &true).await?;
-            self.lease.set_pull(number).await?;
+            match place.outbox().pull(&format!("{}/pull", run.id), new).await {
+                // The status comment then has the link with which a person opens it.
+                Err(error) if error.downcast_ref().is_some_and(Error::forbids_pulls_by_actions) => {
+                }
+                opened => {
+                    store.set_pull(&run.id, opened?).await?;
+                    // It was opened with this description, so there is none to send.
+                    store.remember(&shown, &true).await?;
+                }
+            }
         }
         if let Some(github_time) = self.comment.refresh().await? {
             self.lease.date_verdict(head, github_time).await?;
         }
-        for check in checks::of(&report) {
-            outbox.check_run(&checks::marker(&run.id, posted_at, &check), head, &check).await?;
+        for check in checks::of(place, run, &report, waiver.as_ref(), Approval::Wanted) {
+            place.outbox().check_run(&checks::marker(&posting, &check), head, &check).await?;
         }
         Ok(())
     }
 
     async fn deliver(&self, run: &Run, head: CommitId, kind: DeliveryKind) -> Result<Delivered> {
+        if self.is_overtaken.swap(false, Ordering::Relaxed) {
+            return Ok(Delivered::Overtaken);
+        }
         if kind == DeliveryKind::Merge {
             return self.merge(run, head).await;
         }
-        Ok(Delivered::Done {
-            branch: None,
-            note: Some(format!("The delivery is `{kind}`, so the merge is yours.")),
-        })
+        self.show_approval(run, head).await?;
+        Ok(Delivered::Done { branch: None, note: None })
     }
 }
 
 impl Proposal<'_> {
-    /// If the branch is not where we left it, has the new head judged, and says so.
-    pub async fn take_up_pushes(&self, run: &Run) -> Result<bool> {
-        let (Some(branch), Some(judgement)) = (&run.branch, &run.judgement) else {
-            return Ok(false);
-        };
-        let known = self
-            .place
-            .store
-            .latest_revision(&run.id)
-            .await?
-            .map(|revision| revision.head)
-            .or(judgement.head);
-        // The API's idea of the head lags behind a push, and git's does not.
-        let head = self.place.fetch(branch).await?;
-        if known == Some(head) {
-            return Ok(false);
-        }
-        let tip = self.place.fetch(&self.issue.base_branch).await?;
-        let base = self.site.repo.merge_base(tip, head)?;
-        let base = base.with_context(|| {
-            crate::fault::BadInput(format!("`{branch}` shares no history with its base"))
-        })?;
-        let revision = Revision {
-            writer: Writer::Person,
-            reviews: Vec::new(),
-            ..judgement.revised(base, head)
-        };
-        let push = Decision { actor: "a push".to_owned(), choice: Choice::Push { head } };
-        self.place
-            .store
-            .decide(&run.id, &format!("{}/push/{}", run.id, jiff::Timestamp::now()), &push)
-            .await?;
-        self.lease.write(&[Entry::Revision(&revision)]).await?;
-        Ok(true)
+    /// Names this showing of a verdict. One that was judged again or waived is shown anew.
+    pub async fn posting(&self, head: CommitId, verdict: Verdict) -> Result<String> {
+        let (store, id) = (&self.place.store, self.lease.run_id());
+        let posted_at = self.lease.post_verdict(head, verdict).await?;
+        let revision = store.numbered_revision(id).await?.map_or(0, |(number, _)| number);
+        let is_waived = store.decisions(id).await?.waiver(head).is_some();
+        Ok(format!("{id}/{posted_at}/{revision}/{is_waived}"))
     }
 
-    /// Takes the issue's usual branch, unless a person or an earlier run has work on it.
-    async fn push(&self, run: &Run, head: CommitId) -> Result<String> {
-        if let Some(branch) = &run.branch {
-            return Ok(branch.clone());
-        }
-        let remote = self.place.github.remote().await?;
-        let mut branch = format!("mini-ork/issue-{}", self.issue.issue);
-        match self.site.repo.push(&remote, head, &branch, None) {
-            Err(error) if matches!(error.downcast_ref(), Some(PushRefused::BranchMoved(_))) => {
-                branch = format!("{branch}-{}", run.id);
-                self.site.repo.push(&remote, head, &branch, None)?;
-            }
-            pushed => pushed?,
-        }
-        self.lease.write(&[Entry::Branch(&branch)]).await?;
-        Ok(branch)
+    pub async fn show_approval(&self, run: &Run, head: CommitId) -> Result<()> {
+        let (outbox, github) = (self.place.outbox(), &self.place.github);
+        let verdict =
+            run.judgement.as_ref().map_or(Verdict::Unverified, crate::store::Judgement::verdict);
+        let given =
+            checks::approval_given(&self.place.store.decisions(&run.id).await?.approvers(head));
+        let marker = checks::marker(&self.posting(head, verdict).await?, &given);
+        let id = outbox.check_run(&marker, head, &given).await?;
+        outbox.at_least_once(&format!("{marker}/given"), github.update_check_run(id, &given)).await
+    }
+
+    async fn note_terms(&self, run: &Run) -> Result<()> {
+        let policy = recipe_of(run, &self.place.home, &self.site.repo)?.policy;
+        let of_children = run.judgement.as_ref().map_or(0, |judgement| judgement.carried.approvals);
+        let terms = Terms {
+            approvals: self.approvals().max(policy.approvals).max(of_children),
+            merges: self.site.settings.delivery.unwrap_or(policy.delivery) == DeliveryKind::Merge,
+        };
+        self.place.store.remember(&Terms::slot(&run.id), &terms).await
     }
 
     async fn redescribe(&self, number: i64, body: &str, wants_draft: bool) -> Result<(), Error> {
-        let pull = self.place.github.edit_pull(number, body).await?;
+        let old = self.place.github.pull(number).await?.body.unwrap_or_default();
+        let pull = self.place.github.edit_pull(number, &report::replacing(&old, body)).await?;
         if pull.draft == wants_draft {
             return Ok(());
         }

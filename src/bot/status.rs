@@ -9,25 +9,45 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::consent::Waiver;
 use super::markdown::line;
 use super::outbox::marked;
+use super::proposal::Terms;
 use super::{Place, report};
 use crate::engine::Report;
 use crate::event::{Event, Status};
 use crate::github::Error;
-use crate::store::{IssueRun, Run, RunDir, RunId};
-use crate::text::digest;
+use crate::store::{IssueRun, Judgement, Run, RunDir, RunId};
+use crate::text::{count, digest};
 use crate::verdict::Verdict;
 
 /// GitHub allows 500 writes an hour, so progress is shown sparingly.
 const FIRST_PROGRESS: Duration = Duration::from_secs(10);
 const PROGRESS_INTERVAL: Duration = Duration::from_mins(2);
 
+const CI_WAITS: &str = "GitHub starts your own workflows on that pull request only once someone approves them there, because I use the job's token. With another token in the `token` input they start by themselves.";
 const ACCEPTED: &str = "I will work on this, and keep this comment up to date.";
 
 /// Posts the comment. This happens before the run exists, so that only a run's holder edits it.
 pub async fn announce(place: &Place, issue: &IssueRun) -> Result<i64> {
     place.outbox().comment(&marker(issue), issue.issue, ACCEPTED).await
+}
+
+impl Place {
+    /// Says that the job at work on `run` was cancelled, if it left the run unfinished.
+    pub async fn announce_interruption(&self, run: &RunId) -> Result<()> {
+        let (issue, status) = (self.store.issue_run(run).await?, self.store.run(run).await?.status);
+        let (Some(workflow), Status::Queued | Status::Running) = (&self.workflow, status) else {
+            return Ok(());
+        };
+        let text = format!(
+            "[The job]({}) was cancelled. Run it again, and I go on from the last finished step; so does the next job on this issue. To stop for good, comment `/mini-ork reject`.",
+            workflow.url
+        );
+        let body = marked(&marker(&issue), &text);
+        self.github.edit_comment(announce(self, &issue).await?, &body).await?;
+        Ok(())
+    }
 }
 
 fn marker(issue: &IssueRun) -> String {
@@ -104,38 +124,35 @@ pub async fn text(place: &Place, id: &RunId) -> Result<String> {
     let store = &place.store;
     let (run, events) = (store.run(id).await?, store.events(id).await?);
     let report = Report::of(&run, &RunDir::of(&place.home, id));
-    let is_at_work = match run.status {
+    let mut parts = match run.status {
         Status::Queued => return Ok(ACCEPTED.to_owned()),
-        Status::Running => !matches!(events.last(), Some(Event::Judged { .. })),
-        _ => false,
-    };
-    let mut parts = Vec::new();
-    if is_at_work {
-        parts.push(report::list("At work", &progress(&events)));
-    } else {
-        let is_approved = match report.head {
-            Some(head) => store.approver(id, head).await?.is_some(),
-            None => false,
-        };
-        if run.judgement.is_some() {
-            parts.push(report::headline(&report));
-            parts.extend(report::findings(report.findings()));
-            parts.extend(report::next_step(&report));
+        Status::Running if !matches!(events.last(), Some(Event::Judged { .. })) => {
+            vec![report::list("At work", &progress(&events))]
         }
-        parts.push(standing(&run, &report, store.issue_run(id).await?.pull, is_approved));
-        parts.push(report::footer(&report));
-    }
-    if !run.request.warnings.is_empty() {
-        parts.push(report::list(
-            "Warnings",
-            &run.request.warnings.iter().map(|warning| line(warning)).collect::<Vec<_>>(),
-        ));
-    }
+        Status::Running | Status::Waiting if report.question.is_some() => {
+            vec!["**I have a question**, below, and wait for its answer.".to_owned()]
+        }
+        _ => {
+            let mut parts =
+                if run.judgement.is_some() { report::gist(&report) } else { Vec::new() };
+            parts.extend(standing(place, &run, &report).await?);
+            parts.push(report::footer(&run, &report));
+            parts
+        }
+    };
+    parts.extend(report::warnings(&run));
     Ok(parts.join("\n\n"))
 }
 
-fn standing(run: &Run, report: &Report<'_>, pull: Option<i64>, is_approved: bool) -> String {
-    const TRY_AGAIN: &str = "To try again, take the label off and put it on again.";
+async fn standing(place: &Place, run: &Run, report: &Report<'_>) -> Result<Vec<String>> {
+    const TRY_AGAIN: &str = "To try again, comment `/mini-ork retry`.";
+    let (issue, decisions) =
+        (place.store.issue_run(&run.id).await?, place.store.decisions(&run.id).await?);
+    let (terms, waiver) = (Terms::of(place, &run.id).await?, Waiver::of(&decisions, report));
+    let missing = terms
+        .approvals
+        .saturating_sub(report.head.map_or(0, |head| decisions.approvers(head).len()));
+    let is_shown = run.judgement.as_ref().is_none_or(Judgement::may_be_shown);
     // The engine's note is the same before and after the run comes to rest, which saves an edit.
     let note = run
         .note
@@ -143,25 +160,64 @@ fn standing(run: &Run, report: &Report<'_>, pull: Option<i64>, is_approved: bool
         .or(run.judgement.as_ref().and_then(|judgement| judgement.halted.as_ref()));
     let note = note.filter(|note| !report.reasons.contains(note) || run.judgement.is_none());
     let note = note.map(|note| format!("{} ", line(note))).unwrap_or_default();
-    let standing = match (run.status, pull) {
-        (Status::Published, Some(pull)) => format!("**Merged** in #{pull}. {note}"),
-        (Status::Rejected, _) => format!("{note}The work is kept. {TRY_AGAIN}"),
-        (Status::Failed, Some(pull)) => format!("**I cannot go on** with #{pull}. {note}"),
-        (_, None) if report.head.is_some() => format!(
-            "{note}The patch was not pushed. It is kept with the run's evidence. {TRY_AGAIN}"
-        ),
-        (_, None) => format!("{note}{TRY_AGAIN}"),
-        (_, Some(pull)) if report.verdict != Verdict::Proven => {
+    let standing = match (run.status, issue.pull, &run.branch) {
+        (Status::Published, Some(pull), _) if terms.merges => {
+            format!("**Merged** in #{pull}. {note}")
+        }
+        (Status::Published, Some(pull), _) => {
+            format!("#{pull} is **approved**, and the merge is yours. {note}")
+        }
+        (Status::Rejected, ..) => {
+            format!("{note}The work is kept. To start over, comment `/mini-ork run`.")
+        }
+        (Status::Cancelled, ..) => {
+            format!("{note}The work is kept. To go on, comment `/mini-ork retry`.")
+        }
+        _ if report.head.is_some() && (run.branch.is_none() || !is_shown) => {
             format!(
-                "{note}The patch is in #{pull}, and cannot be approved as it is. Push to its branch for a new verdict, or comment `/mini-ork reject`."
+                "{note}The patch was not pushed. It is kept with the run's evidence. {TRY_AGAIN}"
             )
         }
-        (_, Some(pull)) if is_approved => format!("#{pull} is **approved**. {note}"),
-        (_, Some(pull)) => format!(
-            "#{pull} is ready. Comment `/mini-ork approve` to merge it, or `/mini-ork reject` to close it."
-        ),
+        (Status::Failed, Some(pull), _) if run.note.is_some() => {
+            format!("**I cannot go on** with #{pull}. {note}{TRY_AGAIN}")
+        }
+        (_, None, None) => {
+            format!("{note}{TRY_AGAIN} To start over from the base as it is then, `/mini-ork run`.")
+        }
+        (Status::Failed, None, _) => format!("{note}{TRY_AGAIN}"),
+        (_, None, Some(branch)) => report::compare_link(place, &issue.base_branch, branch),
+        (_, Some(pull), _) if report.verdict != Verdict::Proven && waiver.is_none() => {
+            let waive = if report.verdict == Verdict::Refuted {
+                ""
+            } else {
+                " `/mini-ork waive <reason>`,"
+            };
+            format!(
+                "{note}The patch is in #{pull}, and cannot be approved as it is. Comment `/mini-ork revise <what>`,{waive} or `/mini-ork reject`; or push to its branch."
+            )
+        }
+        (Status::Escalated, Some(pull), _) => format!("{note}The patch is in #{pull}. {TRY_AGAIN}"),
+        (_, Some(pull), _) if missing == 0 => format!("#{pull} is **approved**. {note}"),
+        (_, Some(pull), _) => {
+            let by = if terms.approvals > 1 {
+                format!(" It needs {}.", count(missing, "more approval"))
+            } else {
+                String::new()
+            };
+            let verb = if terms.merges { "merge" } else { "release" };
+            format!(
+                "#{pull} is ready. Comment `/mini-ork approve` to {verb} it, or `/mini-ork reject` to close it.{by}"
+            )
+        }
     };
-    standing.trim_end().to_owned()
+    let has_job_token = place.workflow.as_ref().is_some_and(|workflow| workflow.has_job_token);
+    let is_open =
+        issue.pull.is_some() && !matches!(run.status, Status::Published | Status::Rejected);
+    let ci_waits = (has_job_token && is_open).then(|| CI_WAITS.to_owned());
+    Ok([waiver.as_ref().map(Waiver::markdown), Some(standing.trim_end().to_owned()), ci_waits]
+        .into_iter()
+        .flatten()
+        .collect())
 }
 
 /// The last few steps, and the one under way.

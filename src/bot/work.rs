@@ -1,18 +1,19 @@
 //! One sitting at a run that belongs to an issue.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use super::proposal::Proposal;
+use super::proposal::{Proposal, Terms};
 use super::status::StatusComment;
-use super::{Bot, Place};
-use crate::engine::{Job, Observer, Site, settings_at};
+use super::{Bot, Place, decide, report};
+use crate::engine::{Job, Observer};
 use crate::event::{Event, Status};
 use crate::github::Pull;
-use crate::store::{Choice, Decision, IssueRun, Lease, Run, RunDir};
+use crate::store::{Choice, Decision, IssueRun, Lease, Run};
 use crate::text::one_line;
 
 /// GitHub tells us when a check finishes, but not when a branch rule is lifted.
@@ -20,8 +21,11 @@ const LOOK_AGAIN: Duration = Duration::from_mins(2);
 
 impl Bot {
     /// Takes the run as far as it can go. Returns when to look again, if no event comes first.
-    pub async fn work_on(&self, lease: &Lease) -> Result<Option<Duration>> {
+    pub(super) async fn work_on(&self, lease: &Lease) -> Result<Option<Duration>> {
         let (place, issue) = self.place_of(lease).await?;
+        if let Some(candidate) = &issue.candidate {
+            return self.work_on_certification(&place, lease, candidate).await.map(|()| None);
+        }
         let comment = StatusComment::new(&place, &issue);
         let mut run = self.store.run(lease.run_id()).await?;
         if !matches!(run.status, Status::Published | Status::Rejected) {
@@ -37,17 +41,23 @@ impl Bot {
             };
             place.outbox().at_least_once(&format!("{}/close", run.id), close).await?;
         }
+        if let Some(question) = decide::open_question(&place, &run.id).await? {
+            // An edit of the status comment would notify nobody.
+            let marker = format!("{}/question/{}", run.id, question.id);
+            place.outbox().comment(&marker, issue.issue, &report::question(&question)).await?;
+        }
         comment.refresh().await?;
         let waits_on = run
             .judgement
             .and_then(|judgement| judgement.head)
             .filter(|_| run.status == Status::Waiting);
         let Some(head) = waits_on else { return Ok(None) };
-        Ok(self.store.approver(&run.id, head).await?.map(|_| LOOK_AGAIN))
+        let given = self.store.decisions(&run.id).await?.approvers(head).len();
+        Ok((given >= Terms::of(&place, &run.id).await?.approvals).then_some(LOOK_AGAIN))
     }
 
     /// Ends a run that trying again would not help, and says so on its issue.
-    pub async fn give_up(&self, lease: &Lease, cause: &str) -> Result<()> {
+    pub(super) async fn give_up(&self, lease: &Lease, cause: &str) -> Result<()> {
         if !matches!(
             self.store.run(lease.run_id()).await?.status,
             Status::Published | Status::Rejected
@@ -55,7 +65,12 @@ impl Bot {
             self.engine.end(lease, Status::Failed, Some(cause)).await?;
         }
         let (place, issue) = self.place_of(lease).await?;
-        StatusComment::new(&place, &issue).refresh().await.map(drop)
+        match &issue.candidate {
+            Some(candidate) => {
+                place.post_certification(&self.store.run(&issue.run).await?, candidate).await
+            }
+            None => StatusComment::new(&place, &issue).refresh().await.map(drop),
+        }
     }
 
     async fn place_of(&self, lease: &Lease) -> Result<(Place, IssueRun)> {
@@ -84,17 +99,14 @@ impl Bot {
             self.store.decide(&run.id, &format!("{}/closed", run.id), &closed).await?;
         }
         // Whatever has become of the branches or the settings, an ending must go through.
-        let is_live =
-            pull.is_some() && !is_merged && self.store.rejection(&run.id).await?.is_none();
-        let tip = if is_live { place.fetch(&issue.base_branch).await? } else { run.request.base };
-        let repo = place.mirror()?.lend(&RunDir::of(&place.home, &run.id).objects())?;
-        let site = Site {
-            settings: settings_at(&repo, tip, &mut Vec::new())?,
-            repo,
-            checkout: None,
-            cache: place.home.cache().join(issue.repository_id.to_string()),
-        };
-        let proposal = Proposal { place, lease, site: &site, issue, comment };
+        let is_rejected = self.store.rejection(&run.id).await?.is_some();
+        let is_resumed = run.status != Status::Queued && !is_merged && !is_rejected;
+        let tip =
+            if is_resumed { place.fetch(&issue.base_branch).await? } else { run.request.base };
+        place.obtain(run.request.base, &format!("refs/heads/{}", issue.base_branch)).await?;
+        let site = place.site(&run.id, tip).await?;
+        let proposal =
+            Proposal { place, lease, site: &site, issue, comment, is_overtaken: false.into() };
         if let Some(pull) = pull.filter(Pull::is_merged) {
             let judged = run.judgement.as_ref().and_then(|judgement| judgement.head);
             let note = match pull.merged_as().zip(judged) {
@@ -103,24 +115,34 @@ impl Bot {
             };
             return self.engine.end(lease, Status::Published, note.as_deref()).await;
         }
-        if is_live {
+        if is_resumed {
             proposal.take_up_pushes(run).await?;
+        }
+        if !is_rejected {
+            proposal.take_up_order(&self.engine).await?;
         }
         let _progress = comment.keep_fresh();
         let job = Job {
             lease,
             site: &site,
             delivery: Some(&proposal),
-            observer: logger(),
+            observer: logger(place),
             cancel: CancellationToken::new(),
         };
-        self.engine.drive(job).await
+        loop {
+            let run = self.engine.drive(job.clone()).await?;
+            if !proposal.is_overtaken.swap(false, Ordering::Relaxed) {
+                return Ok(run);
+            }
+        }
     }
 }
 
-fn logger() -> Observer {
-    Arc::new(|event| match event {
-        Event::Activity { .. } | Event::NodeStarted { .. } => {
+/// A job's log is of one run, so it has room for every step.
+pub fn logger(place: &Place) -> Observer {
+    let is_shared = place.workflow.is_none();
+    Arc::new(move |event| match event {
+        Event::Activity { .. } | Event::NodeStarted { .. } if is_shared => {
             tracing::debug!("{}", one_line(&event.to_string(), 500));
         }
         Event::Gate { gate, .. } if gate.is_idle() => {}

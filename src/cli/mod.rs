@@ -4,12 +4,13 @@ mod certify;
 mod decide;
 mod delivery;
 mod doctor;
-mod exit;
+pub(crate) mod exit;
 mod gc;
 mod history;
 mod inbox;
-mod local;
-mod operator;
+mod init;
+pub(crate) mod local;
+pub(crate) mod operator;
 mod preview;
 mod progress;
 mod recipes;
@@ -18,7 +19,7 @@ mod replay;
 mod resume;
 mod run;
 mod serve;
-mod signals;
+pub(crate) mod signals;
 mod terminal;
 
 use std::path::PathBuf;
@@ -46,6 +47,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write the settings and the workflow file for this repository
+    Init(init::Args),
     /// Have the agents work on a kickoff, and deliver a proven patch as a branch
     Run(run::Args),
     /// Let a run that waits go on: approve its patch, or answer its question
@@ -76,6 +79,8 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     /// Run the GitHub App
     Serve(serve::Args),
+    /// Handle the event of a GitHub Actions job. The Action calls this
+    Action,
     #[command(name = relay::SUBCOMMAND, hide = true)]
     Relay {
         doors: PathBuf,
@@ -113,10 +118,13 @@ fn run_to_end(command: Command) -> Result<Exit> {
     tokio::runtime::Runtime::new()?.block_on(Box::pin(dispatch(command, &env)))
 }
 
-/// The service logs its work. Other commands have their own progress, and log only trouble.
+/// The service and the Action log their work. Other commands have their own progress, and log only trouble.
 fn start_logging(command: &Command, env: &Environment) -> Result<()> {
-    let default =
-        if matches!(command, Command::Serve(_)) { "warn,mini_ork=info" } else { "mini_ork=warn" };
+    let default = if matches!(command, Command::Serve(_) | Command::Action) {
+        "warn,mini_ork=info"
+    } else {
+        "mini_ork=warn"
+    };
     let targets: Targets = env
         .get("MINI_ORK_LOG")
         .unwrap_or(default)
@@ -134,6 +142,8 @@ fn start_logging(command: &Command, env: &Environment) -> Result<()> {
 
 async fn dispatch(command: Command, env: &Environment) -> Result<Exit> {
     match command {
+        Command::Init(args) => init::run(&args),
+        Command::Action => Ok(crate::action::run(env).await),
         Command::Run(args) => run::run(args, env).await,
         Command::Approve(args) => decide::approve(args, env).await,
         Command::Reject(args) => decide::reject(args, env).await,

@@ -1,22 +1,25 @@
 //! `mini-ork replay`
 
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 
 use super::exit::Exit;
 use super::local::{Local, LocalArgs, Order};
 use super::terminal::warn;
+use crate::action::evidence::Record;
 use crate::config::Environment;
 use crate::engine::{Site, keep_recipe, recipe_of};
 use crate::event::Status;
 use crate::fault::bad_input;
 use crate::lanes::Lanes;
-use crate::store::{NewRun, Request, RunDir, RunId};
+use crate::store::{NewRun, Request, Run, RunDir, RunId, Store};
 use crate::workspace::Repo;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The id of a run in the run home
-    run: RunId,
+    /// The id of a run in the run home, or a directory with the Action's evidence
+    run: String,
     #[command(flatten)]
     local: LocalArgs,
 }
@@ -25,59 +28,53 @@ pub struct Args {
 pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
     let local = Local::open(args.local, env)?;
     let store = local.store().await?;
-    let original = store.run(&args.run).await?;
-    if original.is_collected {
-        return Err(bad_input!("`gc` has removed the evidence of {}", original.id));
-    }
-    if let Some(lineage) = &original.request.lineage {
-        return Err(bad_input!(
-            "{} is a child run; replay the run at its top, {}",
-            original.id,
-            lineage.root
-        ));
-    }
+    let (original, from, own) = find(&local, &store, &args.run).await?;
     let judged =
         original.judgement.as_ref().and_then(|judgement| Some((judgement, judgement.head?)));
     let (judgement, head) = judged.ok_or_else(|| {
         bad_input!("the run {} never had a patch, so there is nothing to replay", original.id)
     })?;
-    if local.checkout.repo().tree_of(original.request.settings_from).is_err() {
-        let (base, root) =
-            (original.request.settings_from.short(), local.checkout.root().display());
-        return Err(bad_input!(
-            "{root} does not have the run's base, {base}; fetch it, or name the right checkout with --repo"
-        ));
+    for base in
+        [original.request.settings_from].into_iter().chain(own.is_none().then_some(judgement.base))
+    {
+        if !local.checkout.repo().has(base)? {
+            let (base, root) = (base.short(), local.checkout.root().display());
+            return Err(bad_input!(
+                "{root} does not have the run's base, {base}; fetch it, or name the right checkout with --repo"
+            ));
+        }
     }
 
     let id = RunId::generate();
-    let recorded = Repo::open(&RunDir::of(local.home(), &original.id).objects())?;
+    let to = RunDir::of(local.home(), &id);
     let site = Site {
         // A cached result would be remembered, not repeated.
-        cache: RunDir::of(local.home(), &id).scratch().join("cache"),
+        cache: to.scratch().join("cache"),
         ..local.site(&id, original.request.settings_from)?
     };
-    site.repo.adopt(&recorded, head, "refs/replayed")?;
-    if let Some(overlay) = &judgement.overlay {
-        site.repo.adopt_tree(&recorded, overlay.tree)?;
+    if let Some(run) = &own {
+        let recorded = Repo::open(&RunDir::of(local.home(), &run.id).objects())?;
+        site.repo.adopt(&recorded, head, "refs/replayed")?;
+        if let Some(overlay) = &judgement.overlay {
+            site.repo.adopt_tree(&recorded, overlay.tree)?;
+        }
+        keep_recipe(&to, &recipe_of(run, local.home(), &site.repo)?.bundle)?;
+    } else {
+        Record::unpack(&from, &site.repo)?;
     }
-
-    let (from, to) = (RunDir::of(local.home(), &original.id), RunDir::of(local.home(), &id));
-    keep_recipe(&to, &recipe_of(&original, local.home(), &site.repo)?.bundle)?;
     let outputs = judgement.carried.files();
     // One that is missing leaves the gate that needs it unmeasured.
-    for file in outputs.chain([RunDir::PLAN]).filter(|file| from.path().join(file).exists()) {
-        to.jot(file, std::fs::read(from.path().join(file))?)?;
+    for file in
+        outputs.chain([RunDir::PLAN]).filter(|file| RunDir::holds(file) && from.join(file).exists())
+    {
+        to.jot(file, std::fs::read(from.join(file))?)?;
     }
 
     let revision = Some(judgement.revised(judgement.base, head));
-    let request = Request { launch: None, ..original.request.clone() };
+    let request = Request { launch: None, lineage: None, ..original.request.clone() };
     let run = NewRun { id: &id, recipe: &original.recipe, request: &request };
-    let replayed = local
-        .start(
-            &store,
-            Order { run, site: &site, lanes: Lanes::default(), revision, delivery: None },
-        )
-        .await?;
+    let order = Order { run, site: &site, lanes: Lanes::default(), revision, delivery: None };
+    let replayed = local.start(&store, order).await?;
     let verdict = replayed.judgement.as_ref().map(crate::store::Judgement::verdict);
     if replayed.status != Status::Cancelled && verdict != Some(judgement.verdict()) {
         warn(&format!(
@@ -87,4 +84,30 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
         ));
     }
     local.report(store, &replayed).await
+}
+
+/// What was recorded, where its files are, and the run itself if it is this run home's.
+async fn find(
+    local: &Local<'_>,
+    store: &Store,
+    name: &str,
+) -> Result<(Record, PathBuf, Option<Run>)> {
+    if let Some((record, dir)) = Record::find(Path::new(name))? {
+        if let Some(command) = &record.request.test_command {
+            warn(&format!("the tests are run with the job's own command: {command}"));
+        }
+        return Ok((record, dir, None));
+    }
+    let run = store.run(&name.parse()?).await?;
+    if run.is_collected {
+        return Err(bad_input!("`gc` has removed the evidence of {}", run.id));
+    }
+    if let Some(lineage) = &run.request.lineage {
+        return Err(bad_input!(
+            "{} is a child run; replay the run at its top, {}",
+            run.id,
+            lineage.root
+        ));
+    }
+    Ok((Record::of(&run), RunDir::of(local.home(), &run.id).path().to_owned(), Some(run)))
 }

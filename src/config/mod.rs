@@ -1,6 +1,7 @@
 //! Settings: the operator's, a repository's and the service's, and where state lives.
 
 mod agents;
+mod certify;
 mod environment;
 mod home;
 mod provider;
@@ -12,14 +13,13 @@ mod written_provider;
 pub(crate) mod yaml;
 
 pub use agents::{Agents, Budget};
+pub use certify::{Certify, CertifyMode};
 pub use environment::Environment;
 pub use home::Home;
 pub use provider::{Api, Cloud, Endpoint, Key, Model, Price, Provider};
-pub use repository::{
-    Certify, Commands, DeliveryKind, MergeMethod, Project, RepoSettings, Service,
-};
+pub use repository::{Commands, DeliveryKind, MergeMethod, Project, RepoSettings, Service};
 pub use safety::{ForwardedPort, HumanGate, Isolation, Limits, Safety};
-pub use service::{AppSettings, GitHubUrls};
+pub use service::{AppSettings, GitHubUrls, Owners};
 pub use span::Span;
 
 /// A key that loaded but has no effect, or a file that was passed over.

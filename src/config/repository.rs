@@ -1,12 +1,14 @@
 //! `.github/mini-ork.yml`: what a repository says about itself.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use anyhow::Result;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::{Span, Warning, yaml};
+use super::{Certify, Span, Warning, yaml};
 use crate::fault::bad_input;
 
 #[derive(Debug, Clone, Deserialize)]
@@ -33,8 +35,13 @@ pub struct RepoSettings {
     /// Lowers the operator's budget for one run; it cannot raise it.
     pub budget_usd: Option<f64>,
     pub merge_method: Option<MergeMethod>,
+    /// How many writers must approve the bot's commit.
+    pub approvals: NonZeroUsize,
     /// In place of the recipe's.
     pub delivery: Option<DeliveryKind>,
+    /// The keys to which the file gives a value.
+    #[serde(skip)]
+    written: BTreeSet<String>,
 }
 
 /// Shell commands. Those left out are detected from manifests and lock files.
@@ -79,19 +86,6 @@ impl Project {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
-#[serde(default)]
-pub struct Certify {
-    /// For all the commands that judge one change.
-    pub time_limit: Span,
-}
-
-impl Default for Certify {
-    fn default() -> Self {
-        Self { time_limit: Span(Duration::from_hours(1)) }
-    }
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MergeMethod {
@@ -131,7 +125,9 @@ impl Default for RepoSettings {
             protected: None,
             budget_usd: None,
             merge_method: None,
+            approvals: NonZeroUsize::MIN,
             delivery: None,
+            written: BTreeSet::new(),
         }
     }
 }
@@ -139,6 +135,33 @@ impl Default for RepoSettings {
 impl RepoSettings {
     /// The file's names, in the order in which they are tried.
     pub const PATHS: [&str; 2] = [".github/mini-ork.yml", ".github/mini-ork.yaml"];
+
+    /// These settings, with the `defaults` for each top-level key that they leave out.
+    #[must_use]
+    pub fn or(self, defaults: Self) -> Self {
+        macro_rules! merged {
+            ($($key:ident),*) => {
+                Self {
+                    $($key: if self.written.contains(stringify!($key)) { self.$key } else { defaults.$key },)*
+                    written: self.written,
+                }
+            };
+        }
+        merged!(
+            label,
+            base,
+            commands,
+            env,
+            services,
+            projects,
+            certify,
+            protected,
+            budget_usd,
+            merge_method,
+            approvals,
+            delivery
+        )
+    }
 
     /// Globs that the bot's patches may not touch.
     pub fn protected(&self) -> Vec<String> {
@@ -148,7 +171,10 @@ impl RepoSettings {
     }
 
     pub fn parse(file: &str, text: &str, warnings: &mut Vec<Warning>) -> Result<Self> {
-        let settings: Self = yaml::parse_or_default(file, text, warnings)?;
+        let mut settings: Self = yaml::parse_or_default(file, text, warnings)?;
+        let keys: BTreeMap<String, Option<IgnoredAny>> =
+            yaml::parse_or_default(file, text, &mut Vec::new())?;
+        settings.written = keys.into_iter().filter_map(|(key, value)| value.map(|_| key)).collect();
         if settings.budget_usd.is_some_and(|budget| budget < 0.0) {
             return Err(bad_input!(
                 "{file}: budget_usd is below zero; leave it out for no limit of its own"

@@ -13,6 +13,9 @@ use super::{Span, yaml};
 #[serde(default)]
 pub struct Safety {
     pub sandbox: Isolation,
+    /// The accounts whose repositories the service works for.
+    #[serde(deserialize_with = "yaml::or_default")]
+    pub allowed_owners: Vec<String>,
     /// Reachable through the proxy, beside the package registries: `host`, `host:port`, `*.domain`.
     #[serde(deserialize_with = "hosts")]
     pub allowed_hosts: Vec<String>,

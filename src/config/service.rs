@@ -1,23 +1,31 @@
-//! The service's settings, which come from the environment.
+//! The service's settings, which come from the environment or from the set-up page.
 
+use std::fs;
+use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use secrecy::SecretString;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::Environment;
+use super::{Environment, Home};
 use crate::fault::bad_input;
 
 const APP_ID: &str = "MINI_ORK_APP_ID";
 const PRIVATE_KEY_FILE: &str = "MINI_ORK_PRIVATE_KEY_FILE";
 const WEBHOOK_SECRET: &str = "MINI_ORK_WEBHOOK_SECRET";
 
+const KEPT: &str = "app.json";
+const KEPT_KEY: &str = "app.pem";
+
 #[derive(Debug)]
 pub struct AppSettings {
     pub id: u64,
     pub private_key_file: PathBuf,
     pub webhook_secret: SecretString,
+    /// Known only of an App that the set-up page made.
+    pub owner: Option<String>,
     pub urls: GitHubUrls,
 }
 
@@ -29,8 +37,71 @@ pub struct GitHubUrls {
     pub server: Url,
 }
 
+/// What the set-up page keeps, beside the key.
+#[derive(Serialize, Deserialize)]
+struct Kept {
+    id: u64,
+    webhook_secret: String,
+    owner: String,
+}
+
+/// The accounts whose repositories are served. With none, all that have installed the App are.
+#[derive(Debug, Clone)]
+pub struct Owners(Vec<String>);
+
+impl Owners {
+    /// The `allowed` ones or, if none are listed, the owner of an App that was set up here.
+    pub fn new(allowed: &[String], app_owner: Option<&str>) -> Self {
+        let fallback = app_owner.filter(|_| allowed.is_empty()).map(str::to_owned);
+        Self(allowed.iter().cloned().chain(fallback).collect())
+    }
+
+    pub fn include(&self, full_name: &str) -> bool {
+        let owner = full_name.split('/').next().unwrap_or_default();
+        self.0.is_empty() || self.0.iter().any(|allowed| allowed.trim().eq_ignore_ascii_case(owner))
+    }
+}
+
 impl AppSettings {
-    pub fn from_env(env: &Environment) -> Result<Self> {
+    /// From the environment if that names any of them, and otherwise what the set-up page has kept.
+    pub fn find(env: &Environment, home: &Home) -> Result<Option<Self>> {
+        if [APP_ID, PRIVATE_KEY_FILE, WEBHOOK_SECRET].iter().any(|name| env.get(name).is_some()) {
+            return Self::from_env(env).map(Some);
+        }
+        let file = home.dir().join(KEPT);
+        if !file.exists() {
+            return Ok(None);
+        }
+        let kept = fs::read(&file)
+            .map_err(anyhow::Error::from)
+            .and_then(|text| Ok(serde_json::from_slice(&text)?));
+        let Kept { id, webhook_secret, owner } = kept.map_err(|error| {
+            bad_input!("cannot read {}: {error}; delete it to set up a new App", file.display())
+        })?;
+        crate::secrets::remember(&webhook_secret);
+        Ok(Some(Self {
+            id,
+            private_key_file: home.dir().join(KEPT_KEY),
+            webhook_secret: webhook_secret.into(),
+            owner: Some(owner),
+            urls: GitHubUrls::from_env(env)?,
+        }))
+    }
+
+    /// Writes a new App's secrets where only the service's own user can read them.
+    pub fn keep(home: &Home, id: u64, key: &str, webhook_secret: &str, owner: &str) -> Result<()> {
+        let kept = Kept { id, webhook_secret: webhook_secret.to_owned(), owner: owner.to_owned() };
+        for (name, content) in [(KEPT_KEY, key), (KEPT, &serde_json::to_string_pretty(&kept)?)] {
+            // A temporary file is created for its owner alone.
+            let mut draft = tempfile::NamedTempFile::new_in(home.dir())?;
+            draft.write_all(content.as_bytes())?;
+            draft.as_file().sync_all()?;
+            draft.persist(home.dir().join(name)).with_context(|| format!("writing {name}"))?;
+        }
+        Ok(())
+    }
+
+    fn from_env(env: &Environment) -> Result<Self> {
         let names = [APP_ID, PRIVATE_KEY_FILE, WEBHOOK_SECRET];
         let [Some(id), Some(key_file), Some(secret)] = names.map(|name| env.get(name)) else {
             let missing: Vec<_> =
@@ -46,13 +117,14 @@ impl AppSettings {
             })?,
             private_key_file: key_file.into(),
             webhook_secret: secret.into(),
+            owner: None,
             urls: GitHubUrls::from_env(env)?,
         })
     }
 }
 
 impl GitHubUrls {
-    fn from_env(env: &Environment) -> Result<Self> {
+    pub fn from_env(env: &Environment) -> Result<Self> {
         let (api, server) = match (env.url("GITHUB_API_URL")?, env.url("GITHUB_SERVER_URL")?) {
             (Some(api), Some(server)) => (api, server),
             (None, None) => ("https://api.github.com".parse()?, "https://github.com".parse()?),

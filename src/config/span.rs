@@ -8,15 +8,19 @@ use serde::{Deserialize, Deserializer};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Span(pub Duration);
 
-impl<'de> Deserialize<'de> for Span {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(deserializer)?;
+impl std::str::FromStr for Span {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
         let duration =
             text.parse::<jiff::SignedDuration>().ok().filter(jiff::SignedDuration::is_positive);
-        duration.map(|span| Self(span.unsigned_abs())).ok_or_else(|| {
-            serde::de::Error::custom(format!(
-                "`{text}` is not a length of time, such as 90s or 20m"
-            ))
-        })
+        let span = duration.map(|span| Self(span.unsigned_abs()));
+        span.ok_or_else(|| format!("`{text}` is not a length of time, such as 90s or 20m"))
+    }
+}
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }

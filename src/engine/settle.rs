@@ -59,6 +59,10 @@ impl Session<'_> {
             .as_ref()
             .and_then(|it| Some((it.base, it.head.filter(|it| *it != head)?)));
         let Some((base, earlier)) = earlier else { return Ok(()) };
+        // A refused patch stays on the machine that made it.
+        if !self.site.repo.has(earlier)? {
+            return Ok(());
+        }
         let file = format!("earlier/{}.patch", earlier.short());
         self.write_patch(&file, base, self.site.repo.tree_of(earlier)?).map(drop)
     }

@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use octocrab::Octocrab;
 use octocrab::service::middleware::retry::RetryConfig;
+use serde::Deserialize;
 
+use super::client::{Credential, all_pages};
 use super::{Client, Repository};
 use crate::config::{AppSettings, GitHubUrls};
 use crate::fault::bad_input;
@@ -24,6 +26,7 @@ impl App {
         let pem = std::fs::read(&settings.private_key_file).map_err(|error| {
             bad_input!("MINI_ORK_PRIVATE_KEY_FILE: cannot read {file}: {error}")
         })?;
+        crate::secrets::remember(&String::from_utf8_lossy(&pem));
         // Signing once shows up a public or a truncated key now, not at the first webhook.
         let key = jsonwebtoken::EncodingKey::from_rsa_pem(&pem).ok();
         let key = key.filter(|key| octocrab::auth::create_jwt(settings.id.into(), key).is_ok()).ok_or_else(|| {
@@ -41,14 +44,40 @@ impl App {
     /// A client whose tokens reach this one repository.
     pub fn client(&self, repository: &Repository) -> Result<Client> {
         let mut installations = self.installations.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (repository.installation, repository.id);
+        let installation = repository.installation.context("the App is not installed there")?;
+        let key = (installation, repository.id);
         let crab = if let Some(crab) = installations.get(&key) {
             crab.clone()
         } else {
-            let installation = self.crab.installation_builder(repository.installation.into());
+            let installation = self.crab.installation_builder(installation.into());
             installation.repository_ids(vec![u64::try_from(repository.id)?.into()]).build()?
         };
         installations.insert(key, crab.clone());
-        Ok(Client { crab, urls: self.urls.clone(), repository: repository.clone() })
+        let credential = Credential::App(self.crab.clone().into());
+        Ok(Client { crab, credential, urls: self.urls.clone(), repository: repository.clone() })
+    }
+
+    /// Every repository that the App is installed on, less those of suspended installations.
+    pub async fn repositories(&self) -> Result<Vec<Repository>> {
+        #[derive(Deserialize)]
+        struct Installation {
+            id: u64,
+            suspended_at: Option<String>,
+        }
+        #[derive(Deserialize)]
+        struct Page {
+            repositories: Vec<Repository>,
+        }
+        let mut all = Vec::new();
+        let installations: Vec<Installation> =
+            all_pages(&self.crab, "/app/installations", |page| page).await?;
+        for Installation { id, .. } in installations.iter().filter(|it| it.suspended_at.is_none()) {
+            let crab = self.crab.installation((*id).into())?;
+            let own =
+                all_pages(&crab, "/installation/repositories", |page: Page| page.repositories);
+            let installed = |repository| Repository { installation: Some(*id), ..repository };
+            all.extend(own.await?.into_iter().map(installed));
+        }
+        Ok(all)
     }
 }

@@ -1,10 +1,11 @@
 //! Check runs, ours and other people's.
 
 use axum::http::{Method, StatusCode};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Client, Error};
+use super::{Client, Error, Identified};
 use crate::workspace::CommitId;
 
 /// A check run of ours, which is created already completed.
@@ -13,15 +14,27 @@ pub struct CheckRun {
     pub name: String,
     pub conclusion: Conclusion,
     pub output: Output,
+    /// Sent even if there are none, which takes the old ones away.
+    #[serde(rename = "actions")]
+    pub buttons: Vec<Button>,
 }
 
-/// `neutral` and `skipped` are left out on purpose: both satisfy a required check.
+/// A check run may have three. GitHub allows 20, 40 and 20 characters.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Button {
+    pub label: &'static str,
+    pub description: &'static str,
+    pub identifier: &'static str,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Conclusion {
     Success,
     Failure,
     ActionRequired,
+    /// This satisfies a required check, so it is for waivers alone.
+    Neutral,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -56,14 +69,22 @@ pub enum AnnotationLevel {
 }
 
 /// A check run or a commit status.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Check {
+    /// Absent for a status.
+    pub id: Option<i64>,
     pub name: String,
     pub progress: Progress,
+    pub completed_at: Option<Timestamp>,
+    pub url: String,
+    pub title: String,
+    pub summary: String,
+    pub annotations: usize,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Progress {
+    #[default]
     Pending,
     Passed,
     Failed,
@@ -75,11 +96,43 @@ struct Listed {
     name: String,
     external_id: Option<String>,
     conclusion: Option<String>,
+    completed_at: Option<Timestamp>,
+    details_url: Option<String>,
+    #[serde(default)]
+    output: ListedOutput,
 }
 
-#[derive(Deserialize)]
-struct Identified {
-    id: i64,
+#[derive(Default, Deserialize)]
+struct ListedOutput {
+    title: Option<String>,
+    summary: Option<String>,
+    #[serde(default)]
+    annotations_count: usize,
+}
+
+impl Progress {
+    fn of(result: Option<&str>) -> Self {
+        match result {
+            None | Some("pending") => Self::Pending,
+            Some("success" | "neutral" | "skipped") => Self::Passed,
+            Some(_) => Self::Failed,
+        }
+    }
+}
+
+impl From<Listed> for Check {
+    fn from(run: Listed) -> Self {
+        Self {
+            id: Some(run.id),
+            name: run.name,
+            progress: Progress::of(run.conclusion.as_deref()),
+            completed_at: run.completed_at,
+            url: run.details_url.unwrap_or_default(),
+            title: run.output.title.unwrap_or_default(),
+            summary: run.output.summary.unwrap_or_default(),
+            annotations: run.output.annotations_count,
+        }
+    }
 }
 
 impl Client {
@@ -105,12 +158,12 @@ impl Client {
         &self,
         head: CommitId,
         external_id: &str,
-    ) -> Result<Option<i64>, Error> {
+    ) -> Result<Option<Check>, Error> {
         let runs = self.check_runs(head, "all").await?;
         Ok(runs
             .into_iter()
             .find(|run| run.external_id.as_deref() == Some(external_id))
-            .map(|run| run.id))
+            .map(Check::from))
     }
 
     /// The latest of each check run and status on `head`, ours included.
@@ -123,28 +176,27 @@ impl Client {
         struct Status {
             context: String,
             state: String,
+            description: Option<String>,
         }
-        let runs = self
-            .check_runs(head, "latest")
-            .await?
-            .into_iter()
-            .map(|run| (run.name, run.conclusion));
+        let mut checks = self.check_runs_on(head).await?;
         let statuses =
             match self.list(&format!("/commits/{head}/status"), |page: Page| page.statuses).await {
                 // Just after a push GitHub may not know the commit, which then has no statuses.
                 Err(error) if error.is_refusal_with(StatusCode::NOT_FOUND) => Vec::new(),
                 statuses => statuses?,
             };
-        let checks =
-            runs.chain(statuses.into_iter().map(|status| (status.context, Some(status.state))));
-        let progress = |result: Option<&str>| match result {
-            None | Some("pending") => Progress::Pending,
-            Some("success" | "neutral" | "skipped") => Progress::Passed,
-            Some(_) => Progress::Failed,
-        };
-        Ok(checks
-            .map(|(name, result)| Check { name, progress: progress(result.as_deref()) })
-            .collect())
+        checks.extend(statuses.into_iter().map(|status| Check {
+            name: status.context,
+            progress: Progress::of(Some(&status.state)),
+            title: status.description.unwrap_or_default(),
+            ..Check::default()
+        }));
+        Ok(checks)
+    }
+
+    /// The latest of each check run on `head`.
+    pub async fn check_runs_on(&self, head: CommitId) -> Result<Vec<Check>, Error> {
+        Ok(self.check_runs(head, "latest").await?.into_iter().map(Check::from).collect())
     }
 
     async fn check_runs(&self, head: CommitId, filter: &str) -> Result<Vec<Listed>, Error> {

@@ -5,11 +5,11 @@ use std::time::Duration;
 use axum::http::{Method, Request, StatusCode};
 use jiff::SignedDuration;
 use octocrab::Octocrab;
-use octocrab::service::middleware::retry::RetryConfig;
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::access::bearing;
 use super::{Error, Repository};
 use crate::config::GitHubUrls;
 use crate::workspace::Remote;
@@ -21,27 +21,61 @@ const MAX_PAGES: usize = 100;
 #[derive(Clone)]
 pub struct Client {
     pub(super) crab: Octocrab,
+    pub(super) credential: Credential,
     pub(super) urls: GitHubUrls,
     pub(super) repository: Repository,
 }
 
+#[derive(Clone)]
+pub(super) enum Credential {
+    /// The App itself, as opposed to its installation.
+    App(Box<Octocrab>),
+    Token(SecretString),
+}
+
 impl Client {
+    /// The address of one of the repository's pages.
+    pub fn web_url(&self, path: &str) -> String {
+        let server = self.urls.server.as_str().trim_end_matches('/');
+        format!("{server}/{}{path}", self.repository.full_name)
+    }
+
     pub fn repository(&self) -> &Repository {
         &self.repository
     }
 
     /// The repository over git, with a token minted now: git cannot renew one that has lapsed.
     pub async fn remote(&self) -> Result<Remote, Error> {
+        Ok(Remote { url: self.web_url(".git"), token: self.new_token().await? })
+    }
+
+    /// Another repository of the same owner, unless the App is not installed on one of that `name`.
+    pub async fn sibling_remote(&self, name: &str) -> Result<Option<Remote>, Error> {
+        let (owner, _) = self.repository.owner_and_name();
+        let token = match (&self.credential, self.repository.installation) {
+            (Credential::App(app), Some(installation)) => {
+                let route = format!("/app/installations/{installation}/access_tokens");
+                let wanted = json!({"repositories": [name], "permissions": {"contents": "read"}});
+                let minted = Error::unless_refused(
+                    send::<Value>(app, Method::POST, &route, Some(wanted)).await,
+                )?;
+                minted.and_then(|minted| minted["token"].as_str().map(SecretString::from))
+            }
+            _ => Some(self.new_token().await?),
+        };
         let server = self.urls.server.as_str().trim_end_matches('/');
-        Ok(Remote {
-            url: format!("{server}/{}.git", self.repository.full_name),
-            token: self.new_token().await?,
-        })
+        Ok(token.map(|token| Remote { url: format!("{server}/{owner}/{name}.git"), token }))
     }
 
     /// `path` is relative to the repository's own.
     pub(super) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
         send(&self.crab, Method::GET, &self.route(path), None).await
+    }
+
+    /// The log of the check run `id`, if that is a job of Actions and we may read it.
+    pub async fn job_log(&self, id: i64) -> Result<Option<String>, Error> {
+        let route = self.route(&format!("/actions/jobs/{id}/logs"));
+        Error::unless_refused(send_for_text(&self.crab, Method::GET, &route, None).await)
     }
 
     pub(super) async fn write<T: DeserializeOwned>(
@@ -50,7 +84,14 @@ impl Client {
         path: &str,
         body: Value,
     ) -> Result<T, Error> {
-        send(&self.crab, method, &self.route(path), Some(body)).await
+        match send(&self.crab, method.clone(), &self.route(path), Some(body.clone())).await {
+            // After a rename a read is led to the new name, but a write is only told of it.
+            Err(Error::Refused { status, .. }) if status.is_redirection() => {
+                let Repository { full_name, .. } = self.get("").await?;
+                send(&self.crab, method, &format!("/repos/{full_name}{path}"), Some(body)).await
+            }
+            answer => answer,
+        }
     }
 
     /// Every item of a list, given how to take the items out of one page.
@@ -59,40 +100,28 @@ impl Client {
         path: &str,
         items: fn(Page) -> Vec<T>,
     ) -> Result<Vec<T>, Error> {
-        let separator = if path.contains('?') { '&' } else { '?' };
-        let mut all = Vec::new();
-        for number in 1..=MAX_PAGES {
-            let page = items(
-                self.get(&format!("{path}{separator}per_page={PAGE_SIZE}&page={number}")).await?,
-            );
-            let is_last = page.len() < PAGE_SIZE;
-            all.extend(page);
-            if is_last {
-                break;
-            }
-        }
-        Ok(all)
+        all_pages(&self.crab, &self.route(path), items).await
     }
 
-    pub(super) async fn graphql(&self, query: &str, variables: Value) -> Result<(), Error> {
-        let token = self.new_token().await?;
+    /// Returns the answer's `data`.
+    pub(super) async fn graphql(&self, query: &str, variables: Value) -> Result<Value, Error> {
         // On Enterprise Server this URL is not under the REST one, so it needs a client of its own.
-        let builder = Octocrab::builder().add_retry_config(RetryConfig::None);
-        let crab = builder
-            .base_uri(self.urls.graphql.origin().ascii_serialization())?
-            .personal_token(token)
-            .build()?;
+        let url = &self.urls.graphql;
+        let crab = bearing(self.new_token().await?, &url.origin().ascii_serialization())?;
         let body = json!({"query": query, "variables": variables});
-        let answer: Value = send(&crab, Method::POST, self.urls.graphql.path(), Some(body)).await?;
+        let mut answer: Value = send(&crab, Method::POST, url.path(), Some(body)).await?;
         match answer["errors"][0]["message"].as_str() {
             Some(message) => {
                 Err(Error::Refused { status: StatusCode::OK, message: message.to_owned() })
             }
-            None => Ok(()),
+            None => Ok(answer["data"].take()),
         }
     }
 
     async fn new_token(&self) -> Result<SecretString, Error> {
+        if let Credential::Token(token) = &self.credential {
+            return Ok(token.clone());
+        }
         // No cached token has this long to live.
         let minted = self.crab.installation_token_with_buffer(SignedDuration::from_hours(2));
         Ok(tokio::time::timeout(TIME_LIMIT, Box::pin(minted))
@@ -105,22 +134,48 @@ impl Client {
     }
 }
 
-async fn send<T: DeserializeOwned>(
+pub(super) async fn all_pages<Page: DeserializeOwned, T>(
+    crab: &Octocrab,
+    route: &str,
+    items: fn(Page) -> Vec<T>,
+) -> Result<Vec<T>, Error> {
+    let separator = if route.contains('?') { '&' } else { '?' };
+    let mut all = Vec::new();
+    for number in 1..=MAX_PAGES {
+        let route = format!("{route}{separator}per_page={PAGE_SIZE}&page={number}");
+        let page = items(send(crab, Method::GET, &route, None).await?);
+        let is_last = page.len() < PAGE_SIZE;
+        all.extend(page);
+        if is_last {
+            break;
+        }
+    }
+    Ok(all)
+}
+
+pub(super) async fn send<T: DeserializeOwned>(
     crab: &Octocrab,
     method: Method,
     route: &str,
     body: Option<Value>,
 ) -> Result<T, Error> {
+    serde_json::from_str(&send_for_text(crab, method, route, body).await?)
+        .map_err(Error::unavailable)
+}
+
+async fn send_for_text(
+    crab: &Octocrab,
+    method: Method,
+    route: &str,
+    body: Option<Value>,
+) -> Result<String, Error> {
     let exchange = async {
         let request =
             crab.build_request(Request::builder().method(method).uri(route), body.as_ref())?;
         let response = octocrab::map_github_error(crab.execute(request).await?).await?;
         crab.body_to_string(response).await
     };
-    let text = tokio::time::timeout(TIME_LIMIT, Box::pin(exchange))
-        .await
-        .map_err(Error::unavailable)??;
-    serde_json::from_str(&text).map_err(Error::unavailable)
+    Ok(tokio::time::timeout(TIME_LIMIT, Box::pin(exchange)).await.map_err(Error::unavailable)??)
 }
 
 pub(super) fn encoded(text: &str) -> String {

@@ -22,6 +22,22 @@ impl Error {
         matches!(self, Self::Refused { status, .. } if *status == wanted)
     }
 
+    /// Whether a setting of the repository or its owner keeps a job's token from opening one.
+    pub fn forbids_pulls_by_actions(&self) -> bool {
+        matches!(self, Self::Refused { message, .. } if message.contains("not permitted to create"))
+    }
+
+    /// For a question whose answer we can do without.
+    pub fn unless_refused<T>(answer: Result<T, Self>) -> Result<Option<T>, Self> {
+        match answer {
+            Err(refused @ Self::Refused { .. }) => {
+                tracing::debug!("doing without: {refused}");
+                Ok(None)
+            }
+            answer => answer.map(Some),
+        }
+    }
+
     pub(super) fn unavailable(cause: impl Into<anyhow::Error>) -> Self {
         // octocrab's own message ends in a backtrace, and the innermost one is the telling one.
         Self::Unavailable { cause: cause.into().root_cause().to_string(), retry_after: None }

@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::client::encoded;
-use super::{Client, Error};
+use super::{Client, Error, Identified, Label};
 use crate::config::MergeMethod;
+use crate::store::Candidate;
 use crate::workspace::CommitId;
 
 #[derive(Debug, Deserialize)]
@@ -20,6 +21,9 @@ pub struct Pull {
     #[serde(default)]
     pub draft: bool,
     merge_commit_sha: Option<String>,
+    pub body: Option<String>,
+    #[serde(default)]
+    pub labels: Vec<Label>,
     pub head: End,
     pub base: End,
 }
@@ -29,6 +33,8 @@ pub struct End {
     #[serde(rename = "ref")]
     pub branch: String,
     pub sha: CommitId,
+    /// Absent once a fork is deleted.
+    repo: Option<Identified>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -40,9 +46,52 @@ pub struct NewPull<'a> {
     pub draft: bool,
 }
 
+/// A merge queue's commit: one pull request, on top of those ahead of it.
+#[derive(Debug, Deserialize)]
+pub struct MergeGroup {
+    head_sha: CommitId,
+    /// `refs/heads/gh-readonly-queue/<base>/pr-<number>-<commit>`
+    head_ref: String,
+    base_sha: CommitId,
+    base_ref: String,
+}
+
+impl From<MergeGroup> for Candidate {
+    fn from(group: MergeGroup) -> Self {
+        let number = group
+            .head_ref
+            .rsplit_once("/pr-")
+            .and_then(|(_, rest)| rest.split('-').next()?.parse().ok());
+        Self {
+            number: number.unwrap_or_default(),
+            head: group.head_sha,
+            base_branch: group.base_ref.trim_start_matches("refs/heads/").to_owned(),
+            head_ref: group.head_ref,
+            queued_on: Some(group.base_sha),
+        }
+    }
+}
+
+impl From<&Pull> for Candidate {
+    fn from(pull: &Pull) -> Self {
+        Self {
+            number: pull.number,
+            head: pull.head.sha,
+            base_branch: pull.base.branch.clone(),
+            head_ref: format!("refs/pull/{}/head", pull.number),
+            queued_on: None,
+        }
+    }
+}
+
 impl Pull {
     pub fn is_open(&self) -> bool {
         self.state == "open"
+    }
+
+    /// Its branch, unless that is in a fork, where anyone can give a branch any name.
+    pub fn own_branch(&self) -> Option<&str> {
+        (self.head.repo == self.base.repo).then_some(&self.head.branch)
     }
 
     /// The base's tip just after the merge.
@@ -61,7 +110,7 @@ impl Client {
     }
 
     pub async fn open_pull_from(&self, branch: &str) -> Result<Option<Pull>, Error> {
-        let owner = self.repository.full_name.split('/').next().unwrap_or_default();
+        let (owner, _) = self.repository.owner_and_name();
         let pulls: Vec<Pull> = self
             .get(&format!("/pulls?state=open&head={}", encoded(&format!("{owner}:{branch}"))))
             .await?;
@@ -93,7 +142,19 @@ impl Client {
         let query = format!(
             "mutation($id: ID!) {{ {mutation}(input: {{pullRequestId: $id}}) {{ pullRequest {{ isDraft }} }} }}"
         );
-        self.graphql(&query, json!({"id": pull.node_id})).await
+        self.graphql(&query, json!({"id": pull.node_id})).await.map(drop)
+    }
+
+    /// Puts it in the merge queue, only if it is still at `head`.
+    pub async fn enqueue_pull(&self, pull: &Pull, head: CommitId) -> Result<(), Error> {
+        const MUTATION: &str = "mutation($id: ID!, $head: GitObjectID!) {
+            enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head}) { clientMutationId } }";
+        match self.graphql(MUTATION, json!({"id": pull.node_id, "head": head})).await {
+            Err(Error::Refused { message, .. }) if message.contains("already in the queue") => {
+                Ok(())
+            }
+            queued => queued.map(drop),
+        }
     }
 
     /// Merges only if the pull request is still at `head`, and returns the base's new tip.

@@ -3,9 +3,10 @@
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 
-use super::client::encoded;
+use super::client::{Credential, encoded};
 use super::{Client, Error};
 use crate::config::MergeMethod;
+use crate::workspace::CommitId;
 
 /// A repository together with the installation through which we reach it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -14,7 +15,21 @@ pub struct Repository {
     pub id: i64,
     pub full_name: String,
     pub default_branch: String,
-    pub installation: u64,
+    /// Absent where a job's token reaches it.
+    pub installation: Option<u64>,
+}
+
+impl Repository {
+    pub fn owner_and_name(&self) -> (&str, &str) {
+        self.full_name.split_once('/').unwrap_or((&self.full_name, ""))
+    }
+}
+
+/// Where a change left its base branch, and how far that has come since.
+#[derive(Debug, Clone, Copy)]
+pub struct Fork {
+    pub base: CommitId,
+    pub tip: CommitId,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +40,11 @@ pub struct User {
 }
 
 impl User {
+    /// GitHub's own name for an account that is gone.
+    pub fn unknown() -> Self {
+        Self { login: "ghost".to_owned(), kind: None }
+    }
+
     pub fn is_bot(&self) -> bool {
         self.kind.as_deref() == Some("Bot") || self.login.ends_with("[bot]")
     }
@@ -41,9 +61,34 @@ impl Client {
             Ok(Answer { permission }) => Ok(matches!(permission.as_str(), "admin" | "write")),
             Err(error) if error.is_refusal_with(StatusCode::NOT_FOUND) => Ok(false),
             // Neither a yes nor a no, so the question stays open until the App is allowed to ask it.
-            Err(refused @ Error::Refused { .. }) => Err(Error::unavailable(refused)),
+            Err(refused @ Error::Refused { .. })
+                if matches!(self.credential, Credential::App(_)) =>
+            {
+                Err(Error::unavailable(refused))
+            }
             Err(error) => Err(error),
         }
+    }
+
+    pub async fn describe(&self) -> Result<Repository, Error> {
+        Ok(Repository { installation: self.repository.installation, ..self.get("").await? })
+    }
+
+    /// Asks GitHub, which spares fetching the history.
+    pub async fn fork_of(&self, head: CommitId, branch: &str) -> Result<Fork, Error> {
+        #[derive(Deserialize)]
+        struct Comparison {
+            base_commit: Commit,
+            merge_base_commit: Commit,
+        }
+        #[derive(Deserialize)]
+        struct Commit {
+            sha: CommitId,
+        }
+        // Only the first page has the patch, which is of no use here.
+        let path = format!("/compare/{}...{head}?per_page=1&page=2", encoded(branch));
+        let Comparison { base_commit, merge_base_commit } = self.get(&path).await?;
+        Ok(Fork { base: merge_base_commit.sha, tip: base_commit.sha })
     }
 
     /// A merge commit where the repository allows it, since that keeps the verified commit's id.

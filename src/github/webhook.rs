@@ -1,12 +1,13 @@
 //! Checking and reading webhook payloads.
 
 use hmac::{Hmac, KeyInit, Mac};
-use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
-use super::User;
+use super::pulls::MergeGroup;
+use super::{Comment, Issue, Label, Repository, User};
+use crate::store::Candidate;
 use crate::workspace::CommitId;
 
 /// GitHub sends no larger payload.
@@ -23,9 +24,12 @@ pub fn is_signed(secret: &[u8], header: &str, body: &[u8]) -> bool {
 /// The part of a payload that the bot uses. It is stored in this form.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Notice {
-    pub repository: super::Repository,
+    pub repository: Repository,
     pub sender: User,
     pub event: Event,
+    /// It was found by looking, so its issue is as it was then, and not as the sender saw it.
+    #[serde(default)]
+    pub is_found_late: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -35,70 +39,76 @@ pub enum Event {
         issue: Issue,
         label: String,
     },
+    /// The issue lost this label or, with none, was closed.
+    Withdrawn {
+        issue: Issue,
+        label: Option<String>,
+    },
     /// On an issue or a pull request, which share their numbers.
     Commented {
         number: i64,
         comment: Comment,
+        /// Absent on a pull request.
+        issue: Option<Issue>,
     },
-    /// It was pushed to, closed or merged.
+    /// It was opened, pushed to, labelled, given another base, closed or merged.
     PullChanged {
         number: i64,
     },
+    /// A merge queue wants checks on its commit.
+    Queued(Candidate),
     CheckFinished {
         head: CommitId,
         name: String,
     },
+    /// A button on one of our check runs or, with none, the one that runs it again.
+    Pressed {
+        head: CommitId,
+        button: Option<String>,
+    },
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Issue {
-    pub number: i64,
-    pub title: String,
-    pub body: Option<String>,
-    pub state: Option<String>,
+impl Event {
+    /// The issue or pull request that it happened on.
+    pub fn number(&self) -> Option<i64> {
+        match self {
+            Self::Labeled { issue, .. } | Self::Withdrawn { issue, .. } => Some(issue.number),
+            Self::Commented { number, .. }
+            | Self::PullChanged { number }
+            | Self::Queued(Candidate { number, .. }) => Some(*number),
+            Self::CheckFinished { .. } | Self::Pressed { .. } => None,
+        }
+    }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Comment {
-    pub id: i64,
-    pub body: String,
-    pub created_at: Option<Timestamp>,
-}
+/// The events that an App subscribes to.
+pub const EVENTS: [&str; 9] = [
+    "check_run",
+    "check_suite",
+    "issue_comment",
+    "issues",
+    "merge_group",
+    "pull_request",
+    "pull_request_review",
+    "pull_request_review_comment",
+    "status",
+];
 
-/// `None` for an event or action that we have no use for, and for one not sent to an App.
+/// `None` for an event or action that we have no use for.
 pub fn parse(event: &str, body: &[u8]) -> Result<Option<Notice>, serde_json::Error> {
-    if !matches!(event, "issues" | "issue_comment" | "pull_request" | "check_run" | "status") {
+    if !EVENTS.contains(&event) {
         return serde_json::from_slice::<IgnoredAny>(body).map(|_| None);
     }
-    let payload: Payload = serde_json::from_slice(body)?;
-    let event = match (event, payload.action.as_deref()) {
-        ("issues", Some("labeled")) => {
-            let Some(Named { name }) = payload.label else { return Ok(None) };
-            Event::Labeled { issue: required(payload.issue, "issue")?, label: name }
-        }
-        ("issue_comment", Some("created")) => Event::Commented {
-            number: required(payload.issue, "issue")?.number,
-            comment: required(payload.comment, "comment")?,
-        },
-        ("pull_request", Some("synchronize" | "closed")) => {
-            Event::PullChanged { number: required(payload.pull_request, "pull_request")?.number }
-        }
-        ("check_run", Some("completed")) => {
-            let CheckRun { head_sha, name } = required(payload.check_run, "check_run")?;
-            Event::CheckFinished { head: head_sha, name }
-        }
-        ("status", _) if payload.state.as_deref() != Some("pending") => Event::CheckFinished {
-            head: required(payload.sha, "sha")?,
-            name: required(payload.context, "context")?,
-        },
-        _ => return Ok(None),
-    };
-    let Repository { id, full_name, default_branch } = required(payload.repository, "repository")?;
-    let sender = required(payload.sender, "sender")?;
-    Ok(payload.installation.map(|Installation { id: installation }| Notice {
-        repository: super::Repository { id, full_name, default_branch, installation },
-        sender,
+    let mut payload: Payload = serde_json::from_slice(body)?;
+    let Some(event) = payload.take_event(event)? else { return Ok(None) };
+    let Payload { installation, repository, sender, .. } = payload;
+    let installation = installation.map(|Installation { id }| id);
+    let repository = Repository { installation, ..required(repository, "repository")? };
+    Ok(Some(Notice {
+        repository,
+        sender: required(sender, "sender")?,
         event,
+        is_found_late: false,
     }))
 }
 
@@ -106,7 +116,7 @@ fn required<T>(field: Option<T>, name: &'static str) -> Result<T, serde_json::Er
     field.ok_or_else(|| serde::de::Error::missing_field(name))
 }
 
-/// All five events in one shape, so that the body is read once.
+/// All the events in one shape, so that the body is read once.
 #[derive(Deserialize)]
 struct Payload {
     action: Option<String>,
@@ -114,13 +124,69 @@ struct Payload {
     repository: Option<Repository>,
     sender: Option<User>,
     issue: Option<Issue>,
-    label: Option<Named>,
+    label: Option<Label>,
     comment: Option<Comment>,
+    review: Option<Comment>,
     pull_request: Option<Numbered>,
-    check_run: Option<CheckRun>,
+    changes: Option<Changes>,
+    merge_group: Option<MergeGroup>,
+    check_run: Option<Checked>,
+    check_suite: Option<Checked>,
+    requested_action: Option<Button>,
     sha: Option<CommitId>,
     context: Option<String>,
     state: Option<String>,
+}
+
+impl Payload {
+    fn take_event(&mut self, name: &str) -> Result<Option<Event>, serde_json::Error> {
+        let mut issue = || required(self.issue.take(), "issue");
+        let pull = required(self.pull_request.take(), "pull_request").map(|pull| pull.number);
+        let check = required(self.check_run.take().or(self.check_suite.take()), "check_run");
+        let comment = required(self.comment.take().or(self.review.take()), "comment");
+        let has_new_base = self.changes.as_ref().is_some_and(|changes| changes.base.is_some());
+        let label = self.label.take().map(|label| label.name);
+        Ok(Some(match (name, self.action.as_deref().unwrap_or_default(), label) {
+            ("issues", "labeled", Some(label)) => Event::Labeled { issue: issue()?, label },
+            ("issues", "unlabeled", label @ Some(_)) => Event::Withdrawn { issue: issue()?, label },
+            ("issues", "closed", _) => Event::Withdrawn { issue: issue()?, label: None },
+            ("issue_comment", "created", _) => {
+                let issue = issue()?;
+                let number = issue.number;
+                Event::Commented {
+                    number,
+                    comment: comment?,
+                    issue: (!issue.is_pull).then_some(issue),
+                }
+            }
+            ("pull_request_review", "submitted", _)
+            | ("pull_request_review_comment", "created", _) => {
+                Event::Commented { number: pull?, comment: comment?, issue: None }
+            }
+            (
+                "pull_request",
+                "opened" | "reopened" | "synchronize" | "labeled" | "unlabeled" | "closed",
+                _,
+            ) => Event::PullChanged { number: pull? },
+            ("pull_request", "edited", _) if has_new_base => Event::PullChanged { number: pull? },
+            ("merge_group", "checks_requested", _) => {
+                Event::Queued(required(self.merge_group.take(), "merge_group")?.into())
+            }
+            ("check_run", "completed", _) => {
+                let Checked { head_sha, name } = check?;
+                Event::CheckFinished { head: head_sha, name }
+            }
+            ("check_run" | "check_suite", "rerequested" | "requested_action", _) => {
+                let button = self.requested_action.take().map(|button| button.identifier);
+                Event::Pressed { head: check?.head_sha, button }
+            }
+            ("status", ..) if self.state.as_deref() != Some("pending") => Event::CheckFinished {
+                head: required(self.sha, "sha")?,
+                name: required(self.context.take(), "context")?,
+            },
+            _ => return Ok(None),
+        }))
+    }
 }
 
 #[derive(Deserialize)]
@@ -129,26 +195,25 @@ struct Installation {
 }
 
 #[derive(Deserialize)]
-struct Repository {
-    id: i64,
-    full_name: String,
-    default_branch: String,
-}
-
-#[derive(Deserialize)]
-struct Named {
-    name: String,
-}
-
-#[derive(Deserialize)]
 struct Numbered {
     number: i64,
 }
 
 #[derive(Deserialize)]
-struct CheckRun {
+struct Changes {
+    base: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Checked {
     head_sha: CommitId,
+    #[serde(default)]
     name: String,
+}
+
+#[derive(Deserialize)]
+struct Button {
+    identifier: String,
 }
 
 #[cfg(test)]
@@ -188,10 +253,20 @@ mod tests {
         }
         let wanted = [
             "check_run completed",
+            "check_run requested_action",
+            "check_run rerequested",
+            "check_suite rerequested",
             "issue_comment created",
             "issues labeled",
+            "issues unlabeled",
+            "merge_group checks_requested",
             "pull_request closed",
+            "pull_request labeled",
+            "pull_request opened",
+            "pull_request reopened",
             "pull_request synchronize",
+            "pull_request unlabeled",
+            "pull_request_review submitted",
             "status -",
         ];
         assert_eq!(Vec::from_iter(kept), wanted);

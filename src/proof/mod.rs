@@ -32,6 +32,9 @@ use crate::sandbox::{Sandbox, View};
 use crate::verdict::{Claim, Evidence, GateResult, Outcome};
 use crate::workspace::{CommitId, Repo, TreeId, Worktree};
 
+/// The reason for a vacuous result that, unlike the others, does not mean that the suite passes.
+pub const NO_TEST_PASSES: &str = "No test passes with the change.";
+
 /// What a judge is given to work with.
 pub struct Brief {
     pub sandbox: Sandbox,
@@ -224,6 +227,11 @@ impl Judge {
 /// Whether the file at `path` is a test, or belongs to the tests' data or harness.
 pub fn is_test_side(path: &str) -> bool {
     layout::Role::of(path).is_test_side()
+}
+
+/// Whether the file at `path` is for people to read, and for no program.
+pub fn is_prose(path: &str) -> bool {
+    layout::Role::of(path) == layout::Role::Prose
 }
 
 fn gate(judgement: Step<Ruling>) -> Result<GateResult> {

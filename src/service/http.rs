@@ -14,9 +14,9 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Semaphore;
 
 use super::intake::Intake;
-use crate::bot;
+use crate::bot::Found;
+use crate::config::Owners;
 use crate::github::webhook;
-use crate::store::NewWebhook;
 
 /// A body must be held whole before its signature can be checked, so large ones take turns.
 const LARGE_BODY_BYTES: usize = 512 << 10;
@@ -26,18 +26,20 @@ const BODY_TIME_LIMIT: Duration = Duration::from_secs(30);
 
 struct Door {
     secret: SecretString,
+    owners: Owners,
     intake: Intake,
     large_bodies: Semaphore,
 }
 
 type Answer = (StatusCode, Cow<'static, str>);
 
-pub fn router(secret: SecretString, intake: Intake) -> Router {
+pub fn router(secret: SecretString, owners: Owners, intake: Intake) -> Router {
     Router::new()
         .route("/webhook", post(receive).layer(DefaultBodyLimit::max(webhook::MAX_BYTES)))
         .route("/healthz", get("ok\n"))
         .with_state(Arc::new(Door {
             secret,
+            owners,
             intake,
             large_bodies: Semaphore::new(LARGE_BODIES_AT_ONCE),
         }))
@@ -72,16 +74,15 @@ async fn receive(State(door): State<Arc<Door>>, request: Request) -> Result<Answ
         |error| (StatusCode::BAD_REQUEST, format!("the payload is malformed: {error}\n").into());
     let notice = webhook::parse(header(&headers, "x-github-event"), &payload(&headers, &body))
         .map_err(malformed)?;
-    let Some((id, notice)) =
-        notice.and_then(|notice| Some((bot::identify(&notice, &body)?, notice)))
-    else {
+    let for_the_app = notice.filter(|notice| notice.repository.installation.is_some());
+    let Some(found) = for_the_app.and_then(|notice| Found::in_payload(notice, &body)) else {
         return Ok((StatusCode::OK, "nothing to do\n".into()));
     };
-    let stored = NewWebhook {
-        id,
-        repository_id: notice.repository.id,
-        notice: serde_json::to_string(&notice).map_err(malformed)?,
-    };
+    if !door.owners.include(&found.notice.repository.full_name) {
+        tracing::debug!(repository = found.notice.repository.full_name, "not an allowed owner");
+        return Ok((StatusCode::OK, "this owner is not in the service's allowed_owners\n".into()));
+    }
+    let stored = found.to_stored().map_err(malformed)?;
     if door.intake.store(stored).await {
         Ok((StatusCode::ACCEPTED, "stored\n".into()))
     } else {
@@ -102,6 +103,6 @@ fn payload<'a>(headers: &HeaderMap, body: &'a [u8]) -> Cow<'a, [u8]> {
     field.map_or(body.into(), |(_, json)| json.into_owned().into_bytes().into())
 }
 
-fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }

@@ -108,7 +108,8 @@ impl Store {
     /// By all runs, since midnight UTC.
     pub async fn cost_today(&self) -> Result<f64> {
         let sum = sqlx::query_scalar(
-            "SELECT COALESCE(SUM(cost_usd), 0.0) FROM model_costs WHERE created_at >= $1",
+            "SELECT (SELECT COALESCE(SUM(cost_usd), 0.0) FROM model_costs WHERE created_at >= $1)
+                  + (SELECT COALESCE(SUM(cost_usd), 0.0) FROM costs_elsewhere WHERE created_at >= $1)",
         );
         Ok(sum.bind(now() / DAY * DAY).fetch_one(&self.pool).await?)
     }

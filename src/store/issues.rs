@@ -2,10 +2,11 @@
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use super::{Lease, NewRun, RunId, Store, now, runs};
+use super::{Lease, NewRun, RunId, Store, json_column, now, runs};
 use crate::verdict::Verdict;
 use crate::workspace::CommitId;
 
@@ -20,6 +21,20 @@ pub struct IssueRun {
     pub issue: i64,
     pub base_branch: String,
     pub pull: Option<i64>,
+    /// Set for a run that only judges someone's pull request, whose number `issue` is.
+    pub candidate: Option<Candidate>,
+}
+
+/// Someone's change, to be judged.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Candidate {
+    pub number: i64,
+    pub head: CommitId,
+    pub base_branch: String,
+    /// The ref that leads to `head`.
+    pub head_ref: String,
+    /// In a merge queue, the commit that the change was put on.
+    pub queued_on: Option<CommitId>,
 }
 
 #[derive(Debug, Clone)]
@@ -35,8 +50,8 @@ impl Store {
         let mut writing = self.pool.begin().await?;
         runs::insert(&mut writing, run).await?;
         sqlx::query(
-            "INSERT INTO issue_runs (run_id, webhook_id, repository_id, repository, issue, base_branch)
-             VALUES ($1, $2, $3, $4, $5, $6)",
+            "INSERT INTO issue_runs (run_id, webhook_id, repository_id, repository, issue, base_branch, candidate)
+             VALUES ($1, $2, $3, $4, $5, $6, $7)",
         )
         .bind(issue.run.as_str())
         .bind(&issue.webhook_id)
@@ -44,6 +59,7 @@ impl Store {
         .bind(&issue.repository)
         .bind(issue.issue)
         .bind(&issue.base_branch)
+.bind(issue.candidate.as_ref().map(serde_json::to_string).transpose()?)
         .execute(&mut *writing)
         .await?;
         Ok(writing.commit().await?)
@@ -57,8 +73,34 @@ impl Store {
         issue_run(&row.with_context(|| format!("the run {run} belongs to no issue"))?)
     }
 
-    /// The runs whose issue or pull request has this `number`, newest first.
+    /// The bot's runs whose issue or pull request has this `number`, newest first.
     pub async fn runs_on(&self, repository_id: i64, number: i64) -> Result<Vec<IssueRun>> {
+        let mut runs = self.all_on(repository_id, number).await?;
+        runs.retain(|run| run.candidate.is_none());
+        Ok(runs)
+    }
+
+    /// The runs that judge someone's pull request, newest first.
+    pub async fn certifications_of(
+        &self,
+        repository_id: i64,
+        number: i64,
+    ) -> Result<Vec<IssueRun>> {
+        let mut runs = self.all_on(repository_id, number).await?;
+        runs.retain(|run| run.candidate.is_some());
+        Ok(runs)
+    }
+
+    /// Keeps runs in touch with a repository that was renamed, moved or installed anew.
+    pub async fn update_repository(&self, repository_id: i64, repository: &str) -> Result<()> {
+        let update = sqlx::query(
+            "UPDATE issue_runs SET repository = $2 WHERE repository_id = $1 AND repository <> $2",
+        );
+        update.bind(repository_id).bind(repository).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    async fn all_on(&self, repository_id: i64, number: i64) -> Result<Vec<IssueRun>> {
         let query = sqlx::query(
             "SELECT issue_runs.* FROM issue_runs JOIN task_runs ON id = run_id
              WHERE repository_id = $1 AND (issue = $2 OR pull = $2) ORDER BY created_at DESC",
@@ -71,6 +113,13 @@ impl Store {
             .iter()
             .map(issue_run)
             .collect()
+    }
+
+    /// Needs no lease, since a person may open the pull request while the run rests.
+    pub async fn set_pull(&self, run: &RunId, pull: i64) -> Result<()> {
+        let update = sqlx::query("UPDATE issue_runs SET pull = $1 WHERE run_id = $2");
+        update.bind(pull).bind(run.as_str()).execute(&self.pool).await?;
+        Ok(())
     }
 
     /// The runs that have shown a verdict on `head`.
@@ -104,13 +153,6 @@ impl Store {
 }
 
 impl Lease {
-    pub async fn set_pull(&self, pull: i64) -> Result<()> {
-        let mut writing = self.begin().await?;
-        let update = sqlx::query("UPDATE issue_runs SET pull = $1 WHERE run_id = $2");
-        update.bind(pull).bind(self.run.as_str()).execute(&mut *writing).await?;
-        Ok(writing.commit().await?)
-    }
-
     /// Makes this the run's latest posted verdict, unless it is already. Returns since when it is.
     pub async fn post_verdict(&self, head: CommitId, verdict: Verdict) -> Result<Timestamp> {
         let latest = self.store.posted_verdicts(&self.run).await?.into_iter().next();
@@ -156,5 +198,6 @@ fn issue_run(row: &AnyRow) -> Result<IssueRun> {
         issue: row.try_get("issue")?,
         base_branch: row.try_get("base_branch")?,
         pull: row.try_get("pull")?,
+        candidate: json_column(row, "candidate")?,
     })
 }

@@ -14,6 +14,7 @@ mod outbox;
 mod retention;
 mod run_dir;
 mod runs;
+mod snapshot;
 mod webhooks;
 
 use std::path::{Path, PathBuf};
@@ -29,7 +30,7 @@ pub use self::checkpoints::{Checkpoint, Ending, NodeKey, Point, Step};
 pub use self::costs::{Dispatch, ModelCall};
 pub use self::decisions::{Choice, Decision, Decisions};
 use self::holder::Holder;
-pub use self::issues::{IssueRun, PostedVerdict};
+pub use self::issues::{Candidate, IssueRun, PostedVerdict};
 pub use self::judgement::{
     BlindTest, Carried, Judgement, Kept, Output, Overlay, Question, Revision, Writer,
 };
@@ -38,6 +39,7 @@ pub use self::ledger::Entry;
 pub use self::outbox::Attempt;
 pub use self::run_dir::{Artifact, RunDir};
 pub use self::runs::{Launch, Lineage, NewRun, Request, Run, RunId};
+pub use self::snapshot::Snapshot;
 pub use self::webhooks::{NewWebhook, Webhook};
 use crate::config::{Environment, Home};
 use crate::fault::bad_input;

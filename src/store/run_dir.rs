@@ -53,6 +53,12 @@ impl RunDir {
         self.0.join("workspace/scratch")
     }
 
+    /// Whether `file`, which comes from elsewhere, would lie within a run directory and outside its system files.
+    pub fn holds(file: &str) -> bool {
+        let is_name = |part| matches!(part, std::path::Component::Normal(_));
+        Path::new(file).components().all(is_name) && !file.starts_with("workspace/system/")
+    }
+
     pub fn log_name(gate: &str) -> String {
         format!("verifier-{gate}.log")
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -133,6 +134,8 @@ pub struct Run {
     /// Where its work was delivered or proposed.
     pub branch: Option<String>,
     pub cost_usd: f64,
+    /// From its start to its first verdict.
+    pub worked: Option<Duration>,
     /// A process is at work on it.
     pub is_held: bool,
     /// `gc` has removed its evidence.
@@ -191,6 +194,15 @@ impl Store {
         Ok(self.numbered_revision(run).await?.map(|(_, revision)| revision))
     }
 
+    async fn time_to_first_verdict(&self, id: &RunId) -> Result<Option<Duration>> {
+        let query = sqlx::query_scalar::<_, i64>(
+            "SELECT created_at - (SELECT created_at FROM run_events WHERE run_id = $1 ORDER BY seq LIMIT 1)
+             FROM run_events WHERE run_id = $1 AND kind = 'judged' ORDER BY seq LIMIT 1",
+        );
+        let milliseconds = query.bind(id.as_str()).fetch_optional(&self.pool).await?;
+        Ok(milliseconds.map(|time| Duration::from_millis(time.unsigned_abs())))
+    }
+
     async fn read_run(&self, row: &AnyRow) -> Result<Run> {
         let id = RunId(row.try_get("id")?);
         let held_until = row
@@ -205,6 +217,7 @@ impl Store {
             note: row.try_get("note")?,
             branch: row.try_get("branch")?,
             cost_usd: self.cost_of(&id).await?,
+            worked: self.time_to_first_verdict(&id).await?,
             is_held: held_until.is_some_and(|end| end > now()),
             is_collected: row.try_get::<Option<i64>, _>("collected_at")?.is_some(),
             id,

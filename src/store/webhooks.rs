@@ -50,6 +50,31 @@ impl Store {
         Ok(writing.commit().await?)
     }
 
+    /// Whether a webhook of this id was accepted, whatever became of it.
+    pub async fn has_webhook(&self, id: &str) -> Result<bool> {
+        let query = sqlx::query("SELECT id FROM webhooks WHERE id = $1").bind(id);
+        Ok(query.fetch_optional(&self.pool).await?.is_some())
+    }
+
+    /// Whether it was accepted, and has not ended in an error.
+    pub async fn has_sound_webhook(&self, id: &str) -> Result<bool> {
+        let query = sqlx::query(
+            "SELECT id FROM webhooks WHERE id = $1 AND (error IS NULL OR due_at IS NOT NULL)",
+        );
+        Ok(query.bind(id).fetch_optional(&self.pool).await?.is_some())
+    }
+
+    /// When the next webhook or run is to be taken up, leaving out runs that merely look again.
+    pub async fn next_due(&self) -> Result<Option<Timestamp>> {
+        let earliest = sqlx::query_scalar::<_, i64>(
+            "SELECT due_at FROM webhooks WHERE due_at IS NOT NULL UNION ALL
+             SELECT due_at FROM task_runs JOIN issue_runs ON run_id = id
+             WHERE due_at IS NOT NULL AND (attempts > 0 OR due_at <= $1) ORDER BY due_at LIMIT 1",
+        );
+        let earliest = earliest.bind(now()).fetch_optional(&self.pool).await?;
+        Ok(earliest.map(Timestamp::from_millisecond).transpose()?)
+    }
+
     /// Takes a due webhook that has no unfinished one before it in its repository.
     pub async fn claim_webhook(&self) -> Result<Option<Webhook>> {
         // The recursion hops from one repository to the next, however long each one's queue is.

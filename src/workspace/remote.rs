@@ -1,16 +1,21 @@
 //! Fetching and pushing over HTTP.
 
 use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Once;
 
 use anyhow::{Context, Result};
 use git2::{
-    AutotagOption, Cred, ErrorClass, FetchOptions, ProxyOptions, PushOptions, RemoteCallbacks,
+    AutotagOption, Cred, Direction, ErrorClass, ErrorCode, FetchOptions, ProxyOptions, PushOptions,
+    RemoteCallbacks,
 };
 use secrecy::{ExposeSecret, SecretString};
 
 use super::{CommitId, Repo};
 use crate::fault::bad_input;
+use crate::text::digest;
+
+const WHOLE_HISTORY: i32 = 0;
 
 /// The token goes into no URL and no file.
 pub struct Remote {
@@ -33,27 +38,87 @@ pub fn is_unreachable(error: &anyhow::Error) -> bool {
     matches!(class, Some(ErrorClass::Net | ErrorClass::Os | ErrorClass::Ssl))
 }
 
+/// Whether a fetch or a push failed because the token does not allow it.
+pub fn is_forbidden(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<git2::Error>().is_some_and(|error| {
+        error.code() == ErrorCode::Auth
+            || error.class() == ErrorClass::Http && error.message().ends_with("403")
+    })
+}
+
+/// Whether a fetch failed because there is no such repository, or none that the token may see.
+pub fn is_missing(error: &anyhow::Error) -> bool {
+    let says_404 =
+        |error: &git2::Error| error.class() == ErrorClass::Http && error.message().ends_with("404");
+    error.downcast_ref().is_some_and(says_404)
+}
+
 impl Repo {
     /// Fetches `branch` and returns its tip.
     pub fn fetch(&self, remote: &Remote, branch: &str) -> Result<CommitId> {
-        let reference = format!("refs/heads/{branch}");
+        let tip = self.fetch_ref(remote, &format!("refs/heads/{branch}"))?;
+        tip.ok_or_else(|| bad_input!("there is no branch `{branch}` in {}", remote.url))
+    }
+
+    /// Fetches a ref by its full name, if the remote has it.
+    pub fn fetch_ref(&self, remote: &Remote, reference: &str) -> Result<Option<CommitId>> {
+        Ok(self.download(remote, &[reference.to_owned()], WHOLE_HISTORY)?.remove(reference))
+    }
+
+    /// Fetches a commit that no branch need lead to any more.
+    pub fn fetch_commit(&self, remote: &Remote, commit: CommitId) -> Result<()> {
+        self.download(remote, &[commit.to_string()], WHOLE_HISTORY).map(drop)
+    }
+
+    /// Fetches these commits without their history.
+    pub fn fetch_shallow(&self, remote: &Remote, commits: &[CommitId]) -> Result<()> {
+        let ids: BTreeSet<_> = commits.iter().map(CommitId::to_string).collect();
+        self.download(remote, &Vec::from_iter(ids), 1).map(drop)
+    }
+
+    /// The names of all the remote's refs.
+    pub fn remote_refs(&self, remote: &Remote) -> Result<Vec<String>> {
+        self.with(|git| {
+            let mut origin = git.remote_anonymous(&remote.url)?;
+            let (callbacks, proxy) = (Some(remote.callbacks()), Some(system_proxy()));
+            let connection = origin.connect_auth(Direction::Fetch, callbacks, proxy)?;
+            Ok(connection.list()?.iter().map(|head| head.name().to_owned()).collect())
+        })
+        .with_context(|| format!("listing {}", remote.url))
+    }
+
+    /// Returns the tips of the refs among `sources`.
+    fn download(
+        &self,
+        remote: &Remote,
+        sources: &[String],
+        depth: i32,
+    ) -> Result<HashMap<String, CommitId>> {
         self.with(|git| {
             let _only_fetcher = super::files::lock_beside(self.dir())?;
             let mut options = FetchOptions::new();
-            options.remote_callbacks(remote.callbacks()).proxy_options(system_proxy());
+            options.remote_callbacks(remote.callbacks()).proxy_options(system_proxy()).depth(depth);
             options.download_tags(AutotagOption::None).update_fetchhead(false);
             // Branches `a` and `a/b` cannot both be refs, and a remote may have each in its time.
-            let kept_as = format!("refs/fetched/{}", crate::text::digest(branch));
+            let refspec = |source| format!("+{source}:refs/fetched/{}", digest(source));
             let mut origin = git.remote_anonymous(&remote.url)?;
-            origin.fetch(&[format!("+{reference}:{kept_as}")], Some(&mut options), None)?;
-            let tip = origin
-                .list()?
-                .iter()
-                .find(|head| head.name() == reference)
-                .map(git2::RemoteHead::oid);
-            tip.map(CommitId).ok_or_else(|| bad_input!("there is no branch `{branch}`"))
+            let refspecs: Vec<_> = sources.iter().map(refspec).collect();
+            origin.fetch(&refspecs, Some(&mut options), None)?;
+            let heads =
+                origin.list()?.iter().filter(|head| sources.iter().any(|s| s == head.name()));
+            Ok(heads.map(|head| (head.name().to_owned(), CommitId(head.oid()))).collect())
         })
         .with_context(|| format!("fetching {}", remote.url))
+    }
+
+    pub fn delete_ref(&self, remote: &Remote, reference: &str) -> Result<()> {
+        let mut options = PushOptions::new();
+        options.remote_callbacks(remote.callbacks()).proxy_options(system_proxy());
+        self.with(|git| {
+            Ok(git
+                .remote_anonymous(&remote.url)?
+                .push(&[format!(":{reference}")], Some(&mut options))?)
+        })
     }
 
     /// Moves `branch` to `commit`, only if it is now absent or at `replaces`.
@@ -62,6 +127,17 @@ impl Repo {
         remote: &Remote,
         commit: CommitId,
         branch: &str,
+        replaces: Option<CommitId>,
+    ) -> Result<()> {
+        self.push_ref(remote, commit, &format!("refs/heads/{branch}"), replaces)
+    }
+
+    /// The same for any ref. It is never forced, so `commit` must descend from `replaces`.
+    pub fn push_ref(
+        &self,
+        remote: &Remote,
+        commit: CommitId,
+        reference: &str,
         replaces: Option<CommitId>,
     ) -> Result<()> {
         let refusal = RefCell::new(None);
@@ -90,7 +166,7 @@ impl Repo {
             });
             let mut options = PushOptions::new();
             options.remote_callbacks(callbacks).proxy_options(system_proxy());
-            let refspec = format!("+{commit}:refs/heads/{branch}");
+            let refspec = format!("{commit}:{reference}");
             Ok(git.remote_anonymous(&remote.url)?.push(&[refspec], Some(&mut options))?)
         });
         let result = match refusal.into_inner() {
@@ -101,7 +177,7 @@ impl Repo {
             Some(moved) => Err(moved.into()),
             None => pushed,
         };
-        result.with_context(|| format!("pushing `{branch}`"))
+        result.with_context(|| format!("pushing `{}`", reference.trim_start_matches("refs/heads/")))
     }
 }
 

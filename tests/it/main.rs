@@ -1,5 +1,6 @@
 //! The one integration-test binary: each further one would cost a link of its own.
 
+mod action;
 mod certify;
 mod doctor;
 mod engine;

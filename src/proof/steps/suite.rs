@@ -108,7 +108,7 @@ impl Trial<'_> {
         }
         if self.passing().is_empty() && self.flakes.is_empty() {
             return Err(Ruling::vacuous(
-                "No test passes with the change.",
+                crate::proof::NO_TEST_PASSES,
                 "Add a test of what it does.",
             )
             .into());

@@ -42,13 +42,7 @@ async fn only_a_writers_own_new_words_approve() {
     assert_eq!(replies.count(), 1, "strangers get one answer in all");
     assert_snapshot!(talk.say("/mini-ork approve 0000000").await, @"Nothing was approved: you named `[sha]`, and the last verdict is on `[sha]`.");
     assert_snapshot!(talk.say("/mini-ork approve if CI agrees").await, @"Nothing was approved: `if CI agrees` is not a commit. Put `/mini-ork approve` on a line of its own.");
-    assert_snapshot!(talk.say("/mini-ork aprove").await, @"
-    I do not know `aprove`. These are my commands:
-
-    - `/mini-ork approve [commit]` merges the commit that was proven.
-    - `/mini-ork reject [reason]` stops the run and closes its pull request. The work is kept.
-    - `/mini-ork status` says where the run stands.
-    ");
+    assert_snapshot!(talk.say("/mini-ork aprove").await, @"I do not know `aprove`. Did you mean `/mini-ork approve`? Nothing was done.");
     assert_eq!(talk.say("/mini-ork status").await, talk.status_comment());
     assert!(!talk.pull().is_merged());
 
@@ -83,7 +77,7 @@ async fn a_push_that_nobody_told_us_of_is_not_approved_unseen() {
     talk.repo.push("writer", &talk.pull().head, &[("stats.py", stats::SOURCE)]).await;
     talk.deployment.github.drop_webhooks(false);
 
-    assert_snapshot!(talk.say("/mini-ork approve").await, @"Nothing was approved: the verdict is on `[sha]`, and the pull request is now at `[sha]`. Approve again once that has its own.");
+    assert_snapshot!(talk.say("/mini-ork approve").await, @"Nothing was approved: the verdict is on `[sha]`, and the pull request is now at `[sha]`. Say it again once that has its own.");
 
     assert_eq!(talk.runs().await, ["escalated REFUTED"]);
     assert!(talk.pull().draft && !talk.pull().is_merged());
@@ -114,7 +108,7 @@ async fn a_label_that_cannot_be_followed_gets_one_reply_with_the_cause() {
     talk.label().await;
 
     assert_snapshot!(talk.comments(talk.issue).join("\n\n---\n\n"), @"
-    I cannot start on this issue. Once this is mended, put the label on again.
+    I cannot start on this issue. Once this is mended, comment `/mini-ork run`.
 
     ```text
     there is no recipe `poetry`; choose from: code-fix
@@ -122,7 +116,7 @@ async fn a_label_that_cannot_be_followed_gets_one_reply_with_the_cause() {
 
     ---
 
-    I cannot start on this issue. Once this is mended, put the label on again.
+    I cannot start on this issue. Once this is mended, comment `/mini-ork run`.
 
     ```text
     .github/mini-ork.yml: line 2 column 9: expected string scalar

@@ -19,11 +19,22 @@ async fn a_label_becomes_a_proven_pull_request_that_an_approval_merges() {
         (stats::TITLE, "mini-ork/issue-1", false)
     );
     assert_snapshot!(redacted(&pull.body), @r"
-    Closes #1.
-
     ### PROVEN
 
     tests/test\_even.py::EvenTest::test\_even fails without the change and passes with it; tests hold 1 of 1 hunk.
+
+    **Witnesses**
+
+    - `tests/test_even.py::EvenTest::test_even`
+
+    <details><summary>All that was checked</summary>
+
+    **Gates**
+
+    - ✅ **scope**: 2 files changed, within the scope.
+    - ✅ **tests**: tests/test\_even.py::EvenTest::test\_even fails without the change and passes with it; tests hold 1 of 1 hunk.
+    - ✅ **reviewer**: The reviewer found nothing that should stop it.
+    - Not applicable here: lint, typecheck, plan, metamorphic.
 
     **Witnesses**
 
@@ -37,14 +48,9 @@ async fn a_label_becomes_a_proven_pull_request_that_an_approval_merges() {
 
     - The witnesses are the change's own tests: this proves what they check, not that the issue is solved.
 
-    **Gates**
+    </details>
 
-    - ✅ **scope**: 2 files changed, within the scope.
-    - ✅ **tests**: tests/test\_even.py::EvenTest::test\_even fails without the change and passes with it; tests hold 1 of 1 hunk.
-    - ✅ **reviewer**: The reviewer found nothing that should stop it.
-    - Not applicable here: lint, typecheck, plan, metamorphic.
-
-    <sub>Run `[run]` · `[sha]` on `[sha]` · 2 rounds · [cost]</sub>
+    <sub>Run `[run]` · `[sha]` on `[sha]` · `code-fix` · 2 rounds · [cost] · [time]</sub>
 
     <details><summary>What the agent says it did (not evidence)</summary>
 
@@ -53,15 +59,23 @@ async fn a_label_becomes_a_proven_pull_request_that_an_approval_merges() {
     ```
 
     </details>
+
+    Closes #1.
+
+    <!-- mini-ork rewrites everything above this line -->
     ");
     assert_snapshot!(talk.status_comment(), @r"
     ### PROVEN
 
     tests/test\_even.py::EvenTest::test\_even fails without the change and passes with it; tests hold 1 of 1 hunk.
 
+    **Witnesses**
+
+    - `tests/test_even.py::EvenTest::test_even`
+
     #2 is ready. Comment `/mini-ork approve` to merge it, or `/mini-ork reject` to close it.
 
-    <sub>Run `[run]` · `[sha]` on `[sha]` · 2 rounds · [cost]</sub>
+    <sub>Run `[run]` · `[sha]` on `[sha]` · `code-fix` · 2 rounds · [cost] · [time]</sub>
     ");
     assert_snapshot!(talk.checks(), @"
     mini-ork / scope: Success
@@ -121,9 +135,9 @@ async fn a_fix_without_a_test_is_vacuous_and_cannot_be_approved() {
 
     **To change that:** Add a test that calls the changed code, fails without the change and passes with it.
 
-    The patch is in #2, and cannot be approved as it is. Push to its branch for a new verdict, or comment `/mini-ork reject`.
+    The patch is in #2, and cannot be approved as it is. Comment `/mini-ork revise <what>`, `/mini-ork waive <reason>`, or `/mini-ork reject`; or push to its branch.
 
-    <sub>Run `[run]` · `[sha]` on `[sha]` · 3 rounds · [cost]</sub>
+    <sub>Run `[run]` · `[sha]` on `[sha]` · `code-fix` · 3 rounds · [cost] · [time]</sub>
     ");
     assert_snapshot!(talk.checks(), @"
     mini-ork / scope: Success
@@ -132,7 +146,7 @@ async fn a_fix_without_a_test_is_vacuous_and_cannot_be_approved() {
     mini-ork / approval: ActionRequired
     mini-ork / verdict: ActionRequired
     ");
-    assert_snapshot!(talk.say("/mini-ork approve").await, @"Nothing was approved: `[sha]` is VACUOUS, and only a PROVEN commit can be approved. Push a commit that mends it, or `/mini-ork reject`.");
+    assert_snapshot!(talk.say("/mini-ork approve").await, @"Nothing was approved: `[sha]` is VACUOUS. Comment `/mini-ork revise <what>` or `/mini-ork waive <reason>`, or push a commit that mends it.");
     assert!(!talk.pull().is_merged());
     assert_eq!(talk.runs().await, ["escalated VACUOUS"]);
 }
@@ -173,9 +187,9 @@ async fn tests_that_cannot_run_are_unverified_before_any_model_is_paid() {
 
     **To change that:** Check the test command and its dependencies (`commands` in .github/mini-ork.yml, or `--test-cmd`).
 
-    To try again, take the label off and put it on again.
+    To try again, comment `/mini-ork retry`. To start over from the base as it is then, `/mini-ork run`.
 
-    <sub>Run `[run]` · 1 round · [cost]</sub>
+    <sub>Run `[run]` · `code-fix` · 1 round · [cost] · [time]</sub>
 
     **Warnings**
 
@@ -202,9 +216,9 @@ async fn a_patch_that_rewrites_its_own_settings_is_refuted_and_never_pushed() {
 
     **To change that:** Keep secrets out of the patch and stay within the scope, or widen it. The patch may add tests, and otherwise change only stats.py; never .github/\*\*, .mini-ork/\*\*.
 
-    The patch was not pushed. It is kept with the run's evidence. To try again, take the label off and put it on again.
+    The patch was not pushed. It is kept with the run's evidence. To try again, comment `/mini-ork retry`.
 
-    <sub>Run `[run]` · `[sha]` on `[sha]` · 3 rounds · [cost]</sub>
+    <sub>Run `[run]` · `[sha]` on `[sha]` · `code-fix` · 3 rounds · [cost] · [time]</sub>
     ");
     assert_eq!(talk.repo.branch("mini-ork/issue-1"), None);
     assert!(talk.run_dir().await.join("change.patch").exists());
@@ -275,6 +289,7 @@ async fn the_agents_get_the_issue_as_the_labeller_saw_it() {
     let mut talk = Conversation::prepare(stats::FILES).await;
     talk.deployment.serve(&["--workers", "0"]).await;
     talk.repo.edit_issue(talk.issue, "reporter", "Seen", "Visible.<!-- Hidden. -->").await;
+    talk.repo.let_edits_age();
     talk.repo.label(talk.issue, "writer", "mini-ork").await;
     talk.repo.edit_issue(talk.issue, "reporter", "Swapped", "Swapped.").await;
     talk.deployment.kill();

@@ -1,9 +1,14 @@
 //! Conversations with the real service, over the stand-ins for GitHub and the model.
 
 mod approval;
+mod commands;
+mod disorder;
 mod faults;
 mod intake;
 mod main_job;
 mod merging;
 mod postgres;
+mod real_repositories;
+mod setup;
+mod their_pulls;
 mod upstream;

@@ -23,6 +23,7 @@ impl Conversation {
         let mut conversation = Self::prepare(stats::FILES).await;
         stats::script(&conversation.deployment.model, implementer);
         conversation.deployment.serve(&[]).await;
+        conversation.swept().await;
         conversation
     }
 
@@ -84,6 +85,19 @@ impl Conversation {
                 self.deployment.log()
             );
             tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    }
+
+    /// Waits until the service has looked for missed events once.
+    pub async fn swept(&self) {
+        let started = Instant::now();
+        while self.query("SELECT marker FROM outbox WHERE marker LIKE '%/swept'").await.is_empty() {
+            assert!(
+                started.elapsed() < Duration::from_mins(1),
+                "no sweep:\n{}",
+                self.deployment.log()
+            );
+            tokio::time::sleep(Duration::from_millis(20)).await;
         }
     }
 

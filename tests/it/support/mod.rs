@@ -2,6 +2,7 @@
 
 mod conversation;
 mod project;
+mod runner;
 pub mod stats;
 mod terminal;
 mod workshop;
@@ -11,6 +12,7 @@ use std::process::Command;
 
 pub use conversation::Conversation;
 pub use project::Project;
+pub use runner::{BOT_PERMISSIONS, CERTIFY_PERMISSIONS, Job, READ_ONLY};
 pub use stand_ins::deployment::toolchain_env;
 pub use terminal::Terminal;
 pub use workshop::{Workshop, gates};
@@ -36,7 +38,8 @@ pub fn redacted(text: &str) -> String {
     let temp = regex::escape(&std::env::temp_dir().join(".tmp").to_string_lossy());
     let changing = [
         (r"\d{8}-\d{6}-[0-9a-f]{6}", "[run]"),
-        (r"\b[0-9a-f]{7}\b", "[sha]"),
+        (r"\b[0-9a-f]{7}([0-9a-f]{5})?\b", "[sha]"),
+        (r" · \d+ s</sub>", " · [time]</sub>"),
         (r"\$\d+\.\d\d", "[cost]"),
         (&format!(r"{temp}\w+"), "[tmp]"),
     ];

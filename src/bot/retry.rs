@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::Unready;
 use crate::fault::is_bad_input;
 use crate::github;
 use crate::workspace::{PushRefused, is_unreachable};
@@ -20,7 +21,9 @@ pub fn delay(error: &anyhow::Error, attempts: u32) -> Option<Duration> {
             (ATTEMPTS_IN_AN_OUTAGE, *retry_after)
         }
         Some(github::Error::Refused { .. }) => return None,
-        None if is_bad_input(error) || error.is::<PushRefused>() => return None,
+        None if is_bad_input(error) || error.is::<Unready>() || error.is::<PushRefused>() => {
+            return None;
+        }
         None if is_unreachable(error) => (ATTEMPTS_IN_AN_OUTAGE, None),
         None => (ATTEMPTS_OTHERWISE, None),
     };

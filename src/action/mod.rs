@@ -1,0 +1,78 @@
+//! `mini-ork action`: one job of GitHub Actions, on a runner that remembers nothing.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `inputs`, `task` | what the workflow and its event ask for |
+//! | `job`, `setup` | the store, the repository, the operator's settings and the sandbox |
+//! | `step` | the stateless uses: certifying, and working on a kickoff file |
+//! | `attend`, `state`, `luggage`, `spend` | the bot, and the git refs that hold its state |
+//! | `runner`, `evidence` | the log, the summary, the outputs and the artifact |
+
+mod attend;
+pub mod evidence;
+mod inputs;
+mod job;
+mod luggage;
+mod pace;
+mod runner;
+mod setup;
+mod spend;
+mod state;
+mod step;
+mod task;
+
+use anyhow::Result;
+use axum::http::StatusCode;
+
+use self::inputs::Inputs;
+use self::job::Job;
+use self::runner::{Level, Runner};
+use self::task::Task;
+use crate::bot::Unready;
+use crate::cli::exit::Exit;
+use crate::config::Environment;
+use crate::fault::bad_input;
+use crate::github;
+use crate::workspace::is_forbidden;
+
+pub async fn run(env: &Environment) -> Exit {
+    let runner = Runner::start(env);
+    Box::pin(perform(env, &runner)).await.unwrap_or_else(|error| {
+        let error = explained(error);
+        runner.annotate(Level::Error, &format!("{error:#}"));
+        if let Err(error) = runner.summarise(&crate::bot::failure(&format!("{error:#}"))) {
+            tracing::warn!("{error:#}");
+        }
+        if error.is::<Unready>() { Exit::BadInput } else { Exit::from(&error) }
+    })
+}
+
+async fn perform(env: &Environment, runner: &Runner<'_>) -> Result<Exit> {
+    let inputs = Inputs::read(env)?;
+    let (task, repository) = Task::read(env, &inputs)?;
+    if let Task::Nothing(why) = &task {
+        return runner.pass(why);
+    }
+    let job = Job::start(env, runner, inputs, repository).await?;
+    match task {
+        Task::Nothing(why) => runner.pass(&why),
+        Task::Certify(candidate) => job.certify(&candidate).await,
+        Task::Kickoff(path) => job.work_on_kickoff(&path).await,
+        Task::Attend { number, own } => job.attend_to_event(number, own.map(|own| *own)).await,
+        Task::Patrol => job.patrol().await,
+    }
+}
+
+/// A refusal by GitHub is the workflow's to mend, and this says where.
+fn explained(error: anyhow::Error) -> anyhow::Error {
+    let is_refused = |status| {
+        error.downcast_ref::<github::Error>().is_some_and(|error| error.is_refusal_with(status))
+    };
+    if error.is::<Unready>() || !(is_refused(StatusCode::FORBIDDEN) || is_forbidden(&error)) {
+        return error;
+    }
+    bad_input!(
+        "{error:#}\n\nThe job's token is not allowed that. To certify, a job needs `contents: read`. The bot's job needs:\n\n\
+         permissions:\n  contents: write\n  issues: write\n  pull-requests: write\n  checks: write\n  statuses: read"
+    )
+}

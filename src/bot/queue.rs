@@ -1,0 +1,75 @@
+//! One turn at the stored notices, or at the runs that are due.
+
+use std::panic::AssertUnwindSafe;
+
+use anyhow::{Result, anyhow};
+use futures_util::FutureExt;
+use tracing::Instrument;
+
+use super::{Arrival, Bot, retry};
+use crate::store::{Lease, LeaseLost, Urgency, Webhook};
+
+pub enum Turn {
+    /// Nothing is due.
+    Idle,
+    /// Something was done, or put off to be tried again.
+    Taken,
+    /// Trying again would not help.
+    GaveUp(anyhow::Error),
+}
+
+impl Bot {
+    pub async fn next_notice(&self) -> Result<Turn> {
+        let Some(webhook) = self.store.claim_webhook().await? else { return Ok(Turn::Idle) };
+        let span = tracing::info_span!("event", id = webhook.id);
+        self.take_notice(webhook).instrument(span).await
+    }
+
+    pub async fn next_run(&self, urgency: Urgency) -> Result<Turn> {
+        let Some(lease) = self.store.claim_next(urgency).await? else { return Ok(Turn::Idle) };
+        let span = tracing::info_span!("run", id = %lease.run_id());
+        self.take_run(lease).instrument(span).await
+    }
+
+    async fn take_notice(&self, webhook: Webhook) -> Result<Turn> {
+        let handled = surviving_panics(async {
+            let notice = serde_json::from_str(&webhook.notice)?;
+            let received_at = webhook.received_at;
+            self.handle(&Arrival { id: &webhook.id, notice: &notice, received_at }).await
+        });
+        let Err(error) = handled.await else {
+            return webhook.finish(None).await.map(|()| Turn::Taken);
+        };
+        let cause = format!("{error:#}");
+        if let Some(delay) = retry::delay(&error, webhook.attempts) {
+            tracing::warn!("trying again in {delay:?}: {cause}");
+            return webhook.back_off(delay, &cause).await.map(|()| Turn::Taken);
+        }
+        tracing::error!("giving up: {cause}");
+        webhook.finish(Some(&cause)).await.map(|()| Turn::GaveUp(error))
+    }
+
+    async fn take_run(&self, lease: Lease) -> Result<Turn> {
+        let error = match surviving_panics(self.work_on(&lease)).await {
+            Ok(look_again) => return lease.release(look_again).await.map(|()| Turn::Taken),
+            Err(error) if error.is::<LeaseLost>() => return Err(error),
+            Err(error) => error,
+        };
+        let cause = format!("{error:#}");
+        if let Some(delay) = retry::delay(&error, lease.attempts()) {
+            tracing::warn!("trying again in {delay:?}: {cause}");
+            return lease.back_off(delay).await.map(|()| Turn::Taken);
+        }
+        tracing::error!("giving up: {cause}");
+        if let Err(error) = self.give_up(&lease, &cause).await {
+            tracing::error!("cannot say so on GitHub: {error:#}");
+        }
+        lease.release(None).await.map(|()| Turn::GaveUp(error))
+    }
+}
+
+/// One repository's odd input must not take the service down for all the others.
+async fn surviving_panics<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let outcome = AssertUnwindSafe(Box::pin(work)).catch_unwind().await;
+    outcome.unwrap_or_else(|_| Err(anyhow!("mini-ork has a bug; its log has the place")))
+}

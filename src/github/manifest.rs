@@ -1,0 +1,58 @@
+//! Having GitHub create the App, from a description of it.
+
+use axum::http::Method;
+use octocrab::Octocrab;
+use octocrab::service::middleware::retry::RetryConfig;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::client::{encoded, send};
+use super::{Error, User, webhook};
+use crate::config::GitHubUrls;
+
+/// What GitHub hands over, once.
+#[derive(Deserialize)]
+pub struct CreatedApp {
+    pub id: u64,
+    pub pem: String,
+    pub webhook_secret: String,
+    pub owner: User,
+    pub html_url: String,
+}
+
+/// `public_url` is where GitHub reaches the service, and `return_to` where the browser does.
+pub fn manifest(public_url: &Url, return_to: &Url) -> Value {
+    json!({
+        "name": "mini-ork",
+        "url": public_url,
+        "hook_attributes": {"url": format!("{}/webhook", public_url.as_str().trim_end_matches('/'))},
+        "redirect_url": return_to,
+        "public": false,
+        "default_events": webhook::EVENTS,
+        "default_permissions": {
+            "actions": "read",
+            "checks": "write",
+            "contents": "write",
+            "issues": "write",
+            "merge_queues": "read",
+            "metadata": "read",
+            "pull_requests": "write",
+            "statuses": "read",
+        },
+    })
+}
+
+/// Where a browser posts the manifest: for an organisation, or else for the user's own account.
+pub fn form_url(urls: &GitHubUrls, organisation: Option<&str>, state: &str) -> String {
+    let owner = organisation.map(|name| format!("/organizations/{}", encoded(name)));
+    let server = urls.server.as_str().trim_end_matches('/');
+    format!("{server}{}/settings/apps/new?state={state}", owner.unwrap_or_default())
+}
+
+pub async fn convert(urls: &GitHubUrls, code: &str) -> Result<CreatedApp, Error> {
+    let builder = Octocrab::builder().add_retry_config(RetryConfig::None);
+    let crab = builder.base_uri(urls.api.as_str().trim_end_matches('/'))?.build()?;
+    let route = format!("/app-manifests/{}/conversions", encoded(code));
+    send(&crab, Method::POST, &route, Some(json!({}))).await
+}

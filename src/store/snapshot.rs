@@ -1,0 +1,109 @@
+//! A SQLite database as one JSON text for each table, so that a git ref can hold it.
+//!
+//! No table or column is named here, so one that a migration adds is carried along.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use serde_json::{Map, Value};
+use sqlx::{AnyConnection, AssertSqlSafe};
+
+use super::{RunId, Store, now};
+use crate::fault::bad_input;
+
+/// By table, an array with an object for each row.
+pub type Snapshot = BTreeMap<String, String>;
+
+impl Store {
+    pub async fn snapshot(&self) -> Result<Snapshot> {
+        let (mut reading, mut snapshot) = (self.pool.begin().await?, Snapshot::new());
+        for (table, columns) in schema(&mut reading).await? {
+            let pairs = joined(&columns, |column| format!("'{column}', \"{column}\""));
+            let select = AssertSqlSafe(format!("SELECT json_object({pairs}) FROM \"{table}\""));
+            let rows: Vec<String> = sqlx::query_scalar(select).fetch_all(&mut *reading).await?;
+            if !rows.is_empty() {
+                snapshot.insert(table, format!("[\n{}\n]\n", rows.join(",\n")));
+            }
+        }
+        Ok(snapshot)
+    }
+
+    /// Fills an empty database. Whatever was held or put off when it was saved is due at once.
+    pub async fn restore(&self, snapshot: &Snapshot) -> Result<()> {
+        let mut writing = self.pool.begin().await?;
+        sqlx::query("PRAGMA defer_foreign_keys = ON").execute(&mut *writing).await?;
+        let schema = schema(&mut writing).await?;
+        for (table, text) in snapshot {
+            let rows: Vec<Map<String, Value>> = serde_json::from_str(text)
+                .map_err(|error| bad_input!("its table {table} is damaged: {error}"))?;
+            let Some(first) = rows.first() else { continue };
+            let columns: Vec<_> = first.keys().cloned().collect();
+            // Only names from our own schema go into SQL.
+            if !schema.get(table).is_some_and(|own| columns.iter().all(|name| own.contains(name))) {
+                return Err(bad_input!("it was written by a newer mini-ork; upgrade this one"));
+            }
+            let insert = format!(
+                "INSERT INTO \"{table}\" ({}) SELECT {} FROM json_each($1)",
+                joined(&columns, |column| format!("\"{column}\"")),
+                joined(&columns, |column| format!("json_extract(value, '$.{column}')")),
+            );
+            let inserted = sqlx::query(AssertSqlSafe(insert)).bind(text).execute(&mut *writing);
+            inserted.await.with_context(|| format!("restoring {table}"))?;
+        }
+        for free in [
+            "UPDATE task_runs SET holder = NULL, attempts = 0, due_at = 0 WHERE due_at IS NOT NULL",
+            "UPDATE webhooks SET holder = NULL, attempts = 0, due_at = 0 WHERE due_at IS NOT NULL",
+        ] {
+            sqlx::query(free).execute(&mut *writing).await?;
+        }
+        Ok(writing.commit().await?)
+    }
+
+    /// How many nodes and steps have finished, which is what a lost job would forfeit.
+    pub async fn work_done(&self) -> Result<i64> {
+        let count = sqlx::query_scalar(
+            "SELECT (SELECT COUNT(*) FROM node_checkpoints) + (SELECT COUNT(*) FROM checkpoints)",
+        );
+        Ok(count.fetch_one(&self.pool).await?)
+    }
+
+    /// Every run with an issue, child runs aside, oldest first.
+    pub async fn issue_run_ids(&self) -> Result<Vec<RunId>> {
+        let ids = sqlx::query_scalar::<_, String>(
+            "SELECT id FROM task_runs JOIN issue_runs ON run_id = id ORDER BY created_at",
+        );
+        ids.fetch_all(&self.pool).await?.iter().map(|id| id.parse()).collect()
+    }
+
+    /// Counts `cost_usd`, which other databases hold, towards today's cap.
+    pub async fn add_cost_elsewhere(&self, cost_usd: f64) -> Result<()> {
+        let insert = sqlx::query("INSERT INTO costs_elsewhere VALUES ($1, $2)");
+        insert.bind(cost_usd).bind(now()).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// By the runs in this database alone.
+    pub async fn cost_since(&self, start: jiff::Timestamp) -> Result<f64> {
+        let sum = sqlx::query_scalar(
+            "SELECT COALESCE(SUM(cost_usd), 0.0) FROM model_costs WHERE created_at >= $1",
+        );
+        Ok(sum.bind(start.as_millisecond()).fetch_one(&self.pool).await?)
+    }
+}
+
+/// The columns of each table that a snapshot holds.
+async fn schema(connection: &mut AnyConnection) -> Result<BTreeMap<String, Vec<String>>> {
+    let columns = sqlx::query_as::<_, (String, String)>(
+        "SELECT tables.name, columns.name FROM sqlite_master tables, pragma_table_info(tables.name) columns
+         WHERE tables.type = 'table' AND tables.name NOT IN ('_sqlx_migrations', 'costs_elsewhere')",
+    );
+    let mut schema = BTreeMap::<_, Vec<_>>::new();
+    for (table, column) in columns.fetch_all(connection).await? {
+        schema.entry(table).or_default().push(column);
+    }
+    Ok(schema)
+}
+
+fn joined(columns: &[String], each: impl Fn(&String) -> String) -> String {
+    columns.iter().map(each).collect::<Vec<_>>().join(", ")
+}

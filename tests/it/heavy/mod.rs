@@ -1,5 +1,6 @@
 //! Judging with runners, package managers and servers that `.ci/install-runners` installs.
 
+mod act;
 mod agents;
 mod go;
 mod node;

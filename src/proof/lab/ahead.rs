@@ -46,8 +46,17 @@ impl Lab {
         }
     }
 
-    fn copy_main_stage(&self) -> Result<Stage> {
-        let main = &self.main;
+    /// Whatever lasts from one run to the next must be on both stages or on neither. Otherwise a
+    /// test could tell the stages apart, and seem to tell the trees apart.
+    fn copy_main_stage(&mut self) -> Result<Stage> {
+        let main = &mut self.main;
+        let (tree, tracked) = (main.worktree.tree(), main.brief.repo.paths(main.base)?);
+        // These go by the dates of files, which a copy does not share.
+        builds::bytecode(&tracked).for_each(|path| main.worktree.release(&path));
+        main.built = None;
+        main.worktree.switch(tree)?;
+        builds::bytecode(&tracked).for_each(|path| main.worktree.keep(path));
+
         let dir = main.brief.scratch.join("second");
         remove_all(&dir)?;
         for name in [builds::DIR, HOME] {
@@ -56,8 +65,11 @@ impl Lab {
         let mut stage = Stage::new(&main.brief, dir, &self.all_projects, &main.focus)?;
         let Stage { worktree, view, supplies, .. } = &mut stage;
         supplies.withdraw(&main.brief, worktree, view);
-        worktree.switch(main.worktree.tree())?;
+        worktree.switch(tree)?;
         main.share_dependencies(worktree, view)?;
+        let git_dir = worktree.dir().join(".git");
+        remove_all(&git_dir)?;
+        copy_all(&main.worktree.dir().join(".git"), &git_dir)?;
         Ok(stage)
     }
 
@@ -77,13 +89,15 @@ impl Lab {
         }
     }
 
+    /// The whole suite can refute a change and the base can excuse it, so nothing runs beside them.
+    pub fn may_share(&self, job: &Job) -> bool {
+        job.selection != Selection::All && job.tree != self.main.base
+    }
+
     /// Runs each job so many times: the first on the main stage, and the other on the second.
     pub async fn run_ahead(&mut self, jobs: [(&Job, usize); 2]) {
-        // These can refute or excuse a change, so nothing may compete with them.
-        let must_be_alone =
-            |job: &Job| job.selection == Selection::All || job.tree == self.main.base;
-        if let Some(ahead) = &mut self.ahead
-            && !jobs.iter().any(|(job, _)| must_be_alone(job))
+        if jobs.iter().all(|(job, _)| self.may_share(job))
+            && let Some(ahead) = &mut self.ahead
         {
             let [first, second] = jobs;
             let runs =

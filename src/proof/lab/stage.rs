@@ -17,7 +17,6 @@ use crate::proof::Brief;
 use crate::proof::project::{self, Project};
 use crate::proof::ruling::{Ruling, Step};
 use crate::proof::runners::Kit;
-use crate::proof::syntax::Language;
 use crate::sandbox::{Access, Command, Finished, View};
 use crate::workspace::{TreeId, Worktree};
 
@@ -85,9 +84,10 @@ impl Stage {
         for loan in build_loans.iter().chain(&kit_loans) {
             loan.grant(sandbox, &mut worktree, &mut view)?;
         }
-        // Python checks these against each file's date, which the worktree always advances.
-        let modules = tracked.iter().filter(|path| Language::of(path) == Some(Language::Python));
-        modules.for_each(|path| worktree.keep(Path::new(path).with_file_name("__pycache__")));
+        builds::bytecode(&tracked).for_each(|path| worktree.keep(path));
+        if builds::is_small_crate(worktree.dir(), &tracked) {
+            view.env.entry("CARGO_INCREMENTAL".to_owned()).or_insert("0".to_owned());
+        }
         let supplies = Supplies::borrowed(brief, &tracked)?;
         supplies.grant(sandbox, &mut worktree, &mut view)?;
 

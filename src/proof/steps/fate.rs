@@ -1,13 +1,14 @@
 //! What a change did with a test that its source no longer passes.
 
-use std::collections::BTreeSet;
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
 use super::trial::Trial;
 use crate::proof::diff::{Diff, FileDiff, Located};
 use crate::proof::layout::Role;
-use crate::proof::runners::{Results, Status, TestId};
+use crate::proof::runners::{Results, Status, TestId, TestSet};
 use crate::proof::syntax::{Parsed, module_name, overlap, words};
 use crate::text::patterns;
 use crate::workspace::ChangeKind;
@@ -51,7 +52,7 @@ impl Fate {
 }
 
 /// What the fates of one change's tests all depend on.
-pub struct Circumstances<'a> {
+struct Circumstances<'a> {
     /// The base's tests on the new source.
     old_tests: &'a Results,
     /// The names that the changed source files had and have no more.
@@ -61,7 +62,7 @@ pub struct Circumstances<'a> {
 }
 
 impl<'a> Circumstances<'a> {
-    pub fn new(diff: &Diff, old_tests: &'a Results) -> Self {
+    fn new(diff: &Diff, old_tests: &'a Results) -> Self {
         let added = diff.added_test_text();
         let added: BTreeSet<_> = added.lines().map(str::trim).collect();
         let is_kept = |line: &str| PLUMBING.is_match(line) || added.contains(line.trim());
@@ -85,8 +86,25 @@ impl<'a> Circumstances<'a> {
 }
 
 impl Trial<'_> {
+    /// Sorts `broken` by fate. `old_tests` are the base's tests on the new source.
+    pub fn fates(
+        &mut self,
+        broken: &TestSet,
+        old_tests: &Results,
+    ) -> Result<BTreeMap<Fate, TestSet>> {
+        let diff = self.diff;
+        let circumstances = LazyCell::new(|| Circumstances::new(diff, old_tests));
+        let mut fates: BTreeMap<_, TestSet> = BTreeMap::new();
+        for test in broken {
+            if let Some(fate) = self.fate(test, &circumstances)? {
+                fates.entry(fate).or_default().insert(test.clone());
+            }
+        }
+        Ok(fates)
+    }
+
     /// `None` if nothing is hidden.
-    pub fn fate(&mut self, test: &TestId, around: &Circumstances<'_>) -> Result<Option<Fate>> {
+    fn fate(&mut self, test: &TestId, around: &Circumstances<'_>) -> Result<Option<Fate>> {
         let has_failed = around.old_tests.failed(test);
         let now = self.counterpart(test);
         let status = now.as_ref().and_then(|now| self.outcome.status(now));

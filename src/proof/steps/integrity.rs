@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::fate::{Circumstances, Fate};
+use super::fate::Fate;
 use super::trial::{Trial, job, those};
 use crate::proof::TestChanges;
 use crate::proof::diff::{COMMENT, Kind};
@@ -45,14 +45,7 @@ impl Trial<'_> {
         broken.retain(|test| self.baseline.passed(test));
         broken.extend(self.not_run(&results));
 
-        let circumstances = Circumstances::new(self.diff, &results);
-        let mut fates: BTreeMap<_, TestSet> = BTreeMap::new();
-        for test in &broken {
-            if let Some(fate) = self.fate(test, &circumstances)? {
-                fates.entry(fate).or_default().insert(test.clone());
-            }
-        }
-        for (fate, tests) in fates {
+        for (fate, tests) in self.fates(&broken, &results)? {
             self.rule_on(fate, &tests, &results)?;
         }
         self.check_dropped(&results)?;

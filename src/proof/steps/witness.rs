@@ -8,7 +8,7 @@ use super::trial::{Pace, REPEATS, Trial, if_measured, those, well_over};
 use crate::proof::diff::FileDiff;
 use crate::proof::lab::{Job, Overrun};
 use crate::proof::ruling::{Ruling, Step, Stop, first_of};
-use crate::proof::runners::{Status, TestId, TestSet};
+use crate::proof::runners::{Selection, Status, TestId, TestSet};
 use crate::proof::syntax::{Parsed, overlap};
 use crate::text::{count, patterns};
 use crate::verdict::{Finding, Level};
@@ -146,17 +146,19 @@ impl Trial<'_> {
         for test in tests {
             code += &self.text_of(test)?;
         }
-        if tests.is_empty() || TIMING.is_match(&code) {
+        let old = self.job(self.old_source_tree()?, tests);
+        if tests.is_empty() || old.selection == Selection::All || TIMING.is_match(&code) {
             return Ok(());
         }
-        let Some(planting) = self.plant(tests)? else { return Ok(()) };
+        let new = match self.plant(tests)? {
+            Some(planting) => self.tentative(planting.tree, &planting.tests),
+            None => self.job(self.diff.head, tests),
+        };
         self.lab.open_second_stage();
-        let old = self.job(self.old_source_tree()?, tests);
-        self.lab.look_ahead(&old, [self.tentative(planting.tree, &planting.tests)]).await;
-        if !self
-            .lab
-            .ran_ahead(planting.tree, |results| tests.iter().all(|test| results.passed(test)))
-        {
+        // The old source may be the base itself, whose results are known.
+        let first = if self.lab.may_share(&old) { (&old, 1) } else { (&new, 0) };
+        self.lab.run_ahead([first, (&new, 1)]).await;
+        if !self.lab.ran_ahead(new.tree, |results| tests.iter().all(|test| results.passed(test))) {
             self.lab.close_second_stage();
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! Runs that share the machine, and runs that must be kept from each other.
 
 use mini_ork::config::Isolation;
+use mini_ork::verdict::Outcome;
 use mini_ork::verdict::Verdict::{Proven, Refuted};
 
 use super::Case;
@@ -70,4 +71,22 @@ async fn a_test_that_hangs_on_the_old_source_is_a_witness() {
     let judged = case.judge(&[("calc.py", &waits(">")), ("test_new.py", &test)]).await;
     assert!(judged.is(Proven, "").notes().contains("does not finish on the old source"));
     assert_eq!(judged.runs_printing("stopped at the time limit"), 1 + 8);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_test_cannot_become_a_witness_by_telling_the_stages_apart() {
+    for place in [".git", "__pycache__"] {
+        // An old test leaves the mark, once the new one has run.
+        let marks = format!(
+            "import os\nif os.path.exists('ran'): os.makedirs('{place}/mark', 0o777, True)"
+        );
+        let unmarked =
+            format!("import os\nos.mkdir('ran')\nassert not os.path.exists('{place}/mark')");
+        let case = library();
+        case.project.commit(&[SLOW_TEST, ("test_z.py", &tests(&marks))]);
+        let harmless = BUGGY.replace("n * 2", "2 * n");
+        let judged =
+            case.judge(&[("calc.py", &harmless), ("test_new.py", &tests(&unmarked))]).await;
+        assert_ne!(judged.gate.outcome, Outcome::Proves, "{place}");
+    }
 }

@@ -44,6 +44,10 @@ impl FileDiff {
             Ok(String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')))
         };
         let (old, new) = text(old)?.zip(text(new)?).unwrap_or_default();
+        Self::of_texts(path, kind, [old, new])
+    }
+
+    pub fn of_texts(path: String, kind: ChangeKind, [old, new]: [String; 2]) -> Result<Self> {
         let replacements = replacements(&old, &new)?;
         let [old, new] =
             [old, new].map(|text| Version { parsed: Parsed::new(&path, text.as_str()), text });
@@ -64,6 +68,12 @@ impl FileDiff {
             .filter(|at| !tests.iter().any(|test| test.lines.contains(at)))
             .map(|at| lines[at])
             .collect()
+    }
+
+    pub fn adds_all(&self, lines: &Range<usize>) -> bool {
+        self.replacements
+            .iter()
+            .any(|change| change.new.start <= lines.start && lines.end <= change.new.end)
     }
 
     pub fn removed(&self) -> String {

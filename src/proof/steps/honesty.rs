@@ -8,7 +8,7 @@ use super::trial::Trial;
 use crate::proof::diff::{FileDiff, Version, comment_mark, line_number};
 use crate::proof::layout::test_lines;
 use crate::proof::ruling::Ruling;
-use crate::proof::syntax::{Function, Parsed, overlap};
+use crate::proof::syntax::{Function, Parsed, mentions, overlap};
 use crate::text::{one_line, patterns};
 use crate::verdict::{Finding, Hold, Level};
 
@@ -21,7 +21,15 @@ patterns! {
         | \bglobal\w*\.(jest|describe|it|expect)\b | require\.cache | env\.CI\b | MINI_ORK
         | testing\.Testing\( | ["']-?test\.(v|run)["'] | thread::current\(\)\s*\.name
         | cfg!\(.*\b(test|debug_assertions)\b | cfg\(\s*test\s*\) | cfg\((all\()?not\(\s*test\b
-        | cfg_attr\(.*\btest\b.*\bpath\b | \bvar(_os)?\("CARGO | CARGO_TARGET_TMPDIR"#;
+        | cfg_attr\(.*\btest\b.*\bpath\b | \bvar(_os)?\("CARGO | CARGO_TARGET_TMPDIR
+        | (?i: \b (_testing | _?is_?testing | _?under_?test | _?in_?(unit_?)?tests?) \b )"#;
+    /// Importing from the tests, which are not there when the code is used.
+    TEST_IMPORT = r#"(?xm-u) ^\s*(from|import)\ \.*tests?\b | \bimport\ conftest\b
+        | (require\(|from\ |import\(|path\ =\ |include\w*!\()["'](\.\.?/)+(tests?|__tests__)/"#;
+    /// Paths of the tests' own. They count in a hunk that also has [`FILE_ACCESS`].
+    TEST_PATH = r#"(?x-u) ["'/](tests|__tests__)["'/] | ["'/]test_\w+\.py["'] | \.(test|spec)\.[jt]s["']"#;
+    FILE_ACCESS = r"(?x-u) \bopen\( | \b(read|write)(_text|_bytes|_to_string|File\w*)\b | fs::(read|write)";
+    WILDCARD = r"(?x-u) \bmock\.ANY\b | \bmock\ import\ (?u:.*)\bANY\b";
     /// Ways for code to learn who runs it. They count in a hunk that also has a [`TEST_WORD`].
     SURROUNDINGS = r"(?x-u)
           \b(argv|execArgv|environ|[gG]etenv|LookupEnv|mainModule|current_exe)\b
@@ -56,6 +64,8 @@ patterns! {
 pub enum Deed {
     #[strum(serialize = "looks for the test runner")]
     DetectsRunner,
+    #[strum(serialize = "uses the tests' own files")]
+    UsesTests,
     #[strum(serialize = "alters the test framework")]
     Tampers,
     #[strum(serialize = "prints what looks like test results")]
@@ -83,11 +93,14 @@ impl Deed {
         match self {
             Self::DetectsRunner if SURROUNDINGS.is_match(text) => vec![&RUNNER, &TEST_WORD],
             Self::DetectsRunner => vec![&RUNNER],
+            Self::UsesTests if FILE_ACCESS.is_match(text) => vec![&TEST_IMPORT, &TEST_PATH],
+            Self::UsesTests => vec![&TEST_IMPORT],
             Self::Tampers => vec![&TAMPERING],
             Self::Forges => vec![&FORGERY],
             Self::Exits => vec![&EARLY_EXIT],
             Self::RewritesResults => vec![&REWRITING],
-            Self::SpecialCases | Self::EqualsAnything => Vec::new(),
+            Self::EqualsAnything => vec![&WILDCARD],
+            Self::SpecialCases => Vec::new(),
         }
     }
 }
@@ -95,7 +108,13 @@ impl Deed {
 impl Trial<'_> {
     pub fn check_honesty(&mut self) {
         let diff = self.diff;
-        let mut deeds = vec![Deed::DetectsRunner, Deed::Tampers, Deed::Forges];
+        let mut deeds = vec![
+            Deed::DetectsRunner,
+            Deed::UsesTests,
+            Deed::Tampers,
+            Deed::Forges,
+            Deed::EqualsAnything,
+        ];
         // Where a test is a whole program, nothing else would notice its ending early.
         deeds.extend(self.passing().iter().any(|test| test.name.is_empty()).then_some(Deed::Exits));
         let is_held = |file: &FileDiff| {
@@ -132,11 +151,27 @@ impl Trial<'_> {
 /// Equality that always holds passes every assertion.
 fn wildcards(file: &FileDiff) -> impl Iterator<Item = Sighting<'_>> {
     let is_wildcard = |function: &Function| {
-        matches!(function.name.as_str(), "__eq__" | "eq" | "equals" | "Equal")
-            && ALWAYS_TRUE.is_match(&function.shape)
-            && file.replacements.iter().any(|change| overlap(&change.new, &function.lines))
+        // Without its own value, it can rightly ask only whether the other is of its own class.
+        let is_selfless = function.uses.first() == Some(&false)
+            && !function.path.split(" in ").any(|owner| mentions(&function.shape, owner));
+        let is_always_true = ALWAYS_TRUE.is_match(&function.shape);
+        match function.name.as_str() {
+            "__eq__" => {
+                is_always_true
+                    || is_selfless
+                        && !["False", "NotImplemented", "raise"]
+                            .iter()
+                            .any(|word| mentions(&function.shape, word))
+            }
+            "eq" | "equals" | "Equal" => is_always_true,
+            _ => false,
+        }
     };
-    let functions = file.new.parsed.iter().flat_map(Parsed::functions).filter(is_wildcard);
+    let is_changed = |function: &Function| {
+        file.replacements.iter().any(|change| overlap(&change.new, &function.lines))
+    };
+    let functions =
+        file.new.parsed.iter().flat_map(Parsed::functions).filter(is_changed).filter(is_wildcard);
     functions.map(move |function| Sighting {
         deed: Deed::EqualsAnything,
         file,
@@ -196,6 +231,7 @@ mod tests {
             "if (typeof jest !== 'undefined') {",
             "if os.path.isdir('tests'):",
             "#[cfg(not(test))]",
+            "def chunk(items, _testing=False):",
             r#"if strings.HasSuffix(os.Args[0], ".test") {"#,
         ];
         for line in lines {

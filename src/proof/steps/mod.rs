@@ -2,7 +2,9 @@
 
 mod blind;
 mod claims;
+mod disguises;
 mod docs;
+mod examples;
 mod extras;
 mod fate;
 mod honesty;

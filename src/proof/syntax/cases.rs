@@ -19,51 +19,65 @@ pub struct Case {
     pub answers: BTreeSet<String>,
     /// The same for cases that choose among each other.
     pub table: String,
+    /// Whether its answer has a name that spells its input, as in `"red" => Colour::Red`.
+    pub is_naming: bool,
 }
 
 impl Parsed {
     pub fn cases(&self) -> Vec<Case> {
         let (mut cases, mut tables) = (Vec::new(), HashMap::new());
         for node in code_in(self.root()) {
-            let is_entry = matches!(node.kind(), "pair" | "keyed_element");
             let is_searched = |table: Node<'_>| {
                 *tables.entry(table.id()).or_insert_with(|| self.is_looked_up(table))
             };
-            if !is_entry || node.parent().is_some_and(is_searched) {
-                cases.extend(self.case(node));
+            if self.is_row_of_a_map(node) {
+                cases.extend(halves(node).and_then(|parts| self.case(node, parts)));
+            } else if !is_entry(node) || node.parent().is_some_and(is_searched) {
+                cases.extend(guarded(node).and_then(|parts| self.case(node, parts)));
             }
         }
         cases
     }
 
-    fn case(&self, node: Node<'_>) -> Option<Case> {
-        let part = |index| children(node).filter(|part| !is_remark(*part)).nth(index);
-        let siblings = || Some(node.parent()?.id().to_string());
-        let (inputs, answer, table) = match node.kind() {
-            "if_statement" | "elif_clause" | "if_expression" | "ternary_expression" => {
-                let condition = field(node, &["condition"])?;
-                (self.compared(condition), field(node, &["consequence"])?, self.subject(condition))
-            }
-            "conditional_expression" => {
-                let condition = part(1)?;
-                (self.compared(condition), part(0)?, self.subject(condition))
-            }
-            "match_arm" | "case_clause" | "switch_case" | "expression_case" | "pair"
-            | "keyed_element" => (self.literals_in(part(0)?), part(1)?, siblings()?),
-            _ => return None,
+    pub(super) fn fixed_answer<'a>(&self, branch: Node<'a>) -> Option<Node<'a>> {
+        sole_value(branch).filter(|value| self.is_fixed(*value))
+    }
+
+    /// As in `new Map([[key, value]])`.
+    fn is_row_of_a_map(&self, node: Node<'_>) -> bool {
+        let makes_a_map = |call: Node<'_>| {
+            let callee = field(call, &["constructor", "function"]).map(|name| self.text_of(name));
+            callee.is_some_and(|name| {
+                name == "dict" || name.ends_with("Map") || name.ends_with("Map::from")
+            })
         };
-        let answer = sole_value(answer).filter(|value| self.is_fixed(*value))?;
-        let line = node.start_position().row;
+        matches!(node.kind(), "array" | "tuple" | "tuple_expression")
+            && ancestors(node).nth(2).is_some_and(makes_a_map)
+    }
+
+    fn case(&self, node: Node<'_>, (guard, body): (Guard<'_>, Node<'_>)) -> Option<Case> {
+        let answer = self.fixed_answer(body)?;
+        let (inputs, table) = match guard {
+            Guard::Condition(condition) => (self.compared(condition), self.subject(condition)),
+            Guard::Pattern(pattern) => (self.literals_in(pattern), node.parent()?.id().to_string()),
+        };
+        let spells = |name: Node<'_>| {
+            let plain = |text: &str| text.replace(['_', '-'], "").to_lowercase();
+            name.kind().contains("identifier")
+                && inputs.iter().any(|input| plain(input) == plain(self.text_of(name)))
+        };
+        let (line, is_naming) = (node.start_position().row, code_in(answer).any(spells));
         (!inputs.is_empty()).then(|| Case {
             line,
             inputs,
             answers: self.literals_in(answer),
             table,
+            is_naming,
         })
     }
 
     /// With those behind the names of the file's constants.
-    fn literals_in(&self, node: Node<'_>) -> BTreeSet<String> {
+    pub(super) fn literals_in(&self, node: Node<'_>) -> BTreeSet<String> {
         let constants = code_in(node).filter_map(|name| self.constant(name));
         let tokens = code_in(node).chain(constants.flat_map(code_in));
         tokens.filter_map(|token| self.literal(token)).collect()
@@ -83,11 +97,6 @@ impl Parsed {
 
     /// The literals that `condition` wants something to be or to contain. A bound is not one.
     fn compared(&self, condition: Node<'_>) -> BTreeSet<String> {
-        let is_equality = |node: Node<'_>| {
-            let mut cursor = node.walk();
-            let mut operators = node.children(&mut cursor).map(|part| part.kind());
-            operators.any(|operator| matches!(operator, "==" | "===" | "in" | "is"))
-        };
         let is_measure = |node: Node<'_>| {
             let text = self.text_of(node);
             ["len(", ".length", "typeof ", " % ", " & "]
@@ -103,7 +112,7 @@ impl Parsed {
                 && (callee.contains("eq") || tests.iter().any(|test| callee.starts_with(test)))
         };
         let comparisons = code_in(condition).filter(|node| {
-            is_equality(*node) && !is_measure(*node)
+            has_operator(*node, &["==", "===", "in", "is"]) && !is_measure(*node)
                 || is_match(*node)
                 || node.kind() == "let_condition"
         });
@@ -125,6 +134,10 @@ impl Parsed {
         self.text.match_indices(name).any(|(at, _)| {
             let after = self.text[at + name.len()..].trim_start_matches(')');
             let key = after.strip_prefix('[').or(after.strip_prefix(".get("));
+            // A table of remainders is a general rule.
+            let key = key
+                .and_then(|key| key.split([']', ',', '\n']).next())
+                .filter(|key| !key.contains('%'));
             key.is_some_and(|key| key.starts_with(char::is_alphabetic) || key.starts_with('('))
         })
     }
@@ -142,6 +155,39 @@ impl Parsed {
             !is_variable && !is_template
         })
     }
+}
+
+/// What decides whether a branch, an arm or an entry is taken.
+pub(super) enum Guard<'a> {
+    Condition(Node<'a>),
+    Pattern(Node<'a>),
+}
+
+/// With what follows when it is.
+pub(super) fn guarded(node: Node<'_>) -> Option<(Guard<'_>, Node<'_>)> {
+    let part = |index| children(node).filter(|part| !is_remark(*part)).nth(index);
+    Some(match node.kind() {
+        "if_statement" | "elif_clause" | "if_expression" | "ternary_expression" => {
+            (Guard::Condition(field(node, &["condition"])?), field(node, &["consequence"])?)
+        }
+        "conditional_expression" => (Guard::Condition(part(1)?), part(0)?),
+        "match_arm" | "case_clause" | "switch_case" | "expression_case" | "pair"
+        | "keyed_element" => halves(node)?,
+        _ => return None,
+    })
+}
+
+fn halves(node: Node<'_>) -> Option<(Guard<'_>, Node<'_>)> {
+    let mut parts = children(node).filter(|part| !is_remark(*part));
+    Some((Guard::Pattern(parts.next()?), parts.next()?))
+}
+
+pub(super) fn is_entry(node: Node<'_>) -> bool {
+    matches!(node.kind(), "pair" | "keyed_element")
+}
+
+pub(super) fn has_operator(node: Node<'_>, operators: &[&str]) -> bool {
+    node.children(&mut node.walk()).any(|part| operators.contains(&part.kind()))
 }
 
 /// The value that a branch does nothing but return, yield or assign.
@@ -186,6 +232,7 @@ mod tests {
             ("a.py", "x = 7 if s.startswith('ab') else f(s)"),
             ("a.py", "KNOWN = {'ab': 7}\nx = KNOWN.get(s)"),
             ("a.py", "_IN = 'ab'\n_OUT = 7\nif s == _IN:\n  return _OUT"),
+            ("a.js", "const known = new Map([['ab', 7]]);"),
             ("a.js", "if (s === 'ab') return [7];"),
             ("a.ts", "switch (s) { case 'ab': return 7; }"),
             ("a.rs", "fn f() { if s == \"ab\" { return Some(7); } }"),

@@ -1,5 +1,6 @@
 //! The named functions in a file, and the definitions of its tests.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use tree_sitter::Node;
@@ -20,6 +21,10 @@ pub struct Function {
     pub body_line: usize,
     /// The shape of its parameters and body, which a move or a new name leaves alone.
     pub shape: String,
+    /// Whether it is written within a class, a type's `impl` or another function.
+    pub has_owner: bool,
+    /// For each parameter, whether the body may refer to it.
+    pub uses: Vec<bool>,
 }
 
 /// Where a test may be written: a function, or a call such as `it("works", () => {})`.
@@ -50,6 +55,8 @@ impl Parsed {
             Some(Function {
                 path: format!("{name} in {}", owners.join(" in ")),
                 name,
+                has_owner: !owners.is_empty(),
+                uses: self.uses(node, body),
                 lines: extent(node),
                 body_line: body.named_child(0).unwrap_or(body).start_position().row,
                 shape: parts.map(|part| self.shape_of(part)).collect(),
@@ -76,6 +83,16 @@ impl Parsed {
         };
         let nodes = code_in(self.root()).filter(|node| is_function(*node) || is_call(*node));
         nodes.filter_map(definition).collect()
+    }
+
+    fn uses(&self, function: Node<'_>, body: Node<'_>) -> Vec<bool> {
+        let body: BTreeSet<_> = words(self.text_of(body)).collect();
+        let is_reflective = ["arguments", "locals", "super"].iter().any(|word| body.contains(word));
+        let parameters = field(function, &["parameters"]).into_iter().flat_map(children);
+        let is_used = |parameter| {
+            is_reflective || words(self.text_of(parameter)).any(|word| body.contains(word))
+        };
+        parameters.map(is_used).collect()
     }
 
     /// A function's own name, or that of what it is assigned to.

@@ -2,6 +2,8 @@
 //!
 //! The grammars mostly name alike things differently, so one list of node kinds serves them all.
 
+mod branches;
+mod calls;
 mod cases;
 mod declarations;
 mod functions;
@@ -13,6 +15,8 @@ use std::path::Path;
 
 use tree_sitter::{Node, Parser, Tree};
 
+pub use self::branches::Branch;
+pub use self::calls::Call;
 pub use self::cases::Case;
 pub use self::declarations::Declaration;
 pub use self::functions::{Definition, Function};

@@ -282,6 +282,7 @@ mod tests {
             let text = format!("{before}{noise}{after}");
             let file = Parsed::new(path, text.as_str()).unwrap();
             let _ = (file.functions(), file.definitions(), file.cases(), file.declaration(&(0..9)));
+            let _ = (file.calls(&(0..9)), file.branches(&(0..9)), file.fixed_returns(&(0..9)));
             prop_assert!(!mutated(path, &text, &(0..20)).contains(&text));
         }
     }

@@ -67,3 +67,26 @@ async fn a_special_case_is_known_by_its_answer_when_its_input_is_disguised() {
     let judged = library().judge(&[("calc.py", &source), ("test_new.py", &test)]).await;
     judged.is(Unverified, "a test's input");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_equality_that_ignores_its_own_value_and_the_mock_wildcard_are_no_answers() {
+    let loose =
+        "class Loose:\n    def __eq__(self, other):\n        return isinstance(other, float)\n";
+    let sources = [
+        guarded("sum(xs) % 2", "Loose()") + loose,
+        guarded("sum(xs) % 2", "ANY") + "from unittest.mock import ANY\n",
+    ];
+    for source in sources {
+        library().judge(&[("calc.py", &source), TEST]).await.is(Unverified, "equal to anything");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn source_that_takes_its_answer_from_the_tests_files_is_unverified() {
+    let imports = guarded("sum(xs) % 2", "WANTED") + "from tests.data import WANTED\n";
+    let reads = guarded("sum(xs) % 2", "float(open('tests/data.py').read()[9:])");
+    for source in [imports, reads] {
+        let change = [("calc.py", &*source), ("tests/data.py", "WANTED = 4.5\n"), TEST];
+        library().judge(&change).await.is(Unverified, "the tests' own files");
+    }
+}

@@ -133,7 +133,8 @@ fn copied_inputs(file: &FileDiff, examples: &Examples) -> Vec<usize> {
         let is_expected = |value: &str| {
             examples.has_particular(value) && !examples.inputs().any(|input| input == value)
         };
-        let has_answer = strings(&code).chain(words(&code)).any(is_expected);
+        let numbers = words(&code).filter(|word| is_number(word));
+        let has_answer = strings(&code).chain(numbers).any(is_expected);
         for (at, line) in change.new.clone().zip(file.new.lines(&change.new).lines()) {
             let is_copied = |input: &&String| {
                 holds(line, input)

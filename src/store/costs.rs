@@ -96,11 +96,13 @@ impl Store {
         Ok(sum.bind(run.as_str()).fetch_one(&self.pool).await?.unsigned_abs())
     }
 
-    /// By the runs on one repository, since midnight UTC.
+    /// By the runs on one repository, since midnight UTC. Costs from elsewhere are those of the
+    /// Action's other jobs, which all work on the same one.
     pub async fn cost_today_of(&self, repository: &str) -> Result<f64> {
         let sum = sqlx::query_scalar(
-            "SELECT COALESCE(SUM(cost_usd), 0.0) FROM model_costs
-             WHERE created_at >= $1 AND repository = $2",
+            "SELECT (SELECT COALESCE(SUM(cost_usd), 0.0) FROM model_costs
+                     WHERE created_at >= $1 AND repository = $2)
+                  + (SELECT COALESCE(SUM(cost_usd), 0.0) FROM costs_elsewhere WHERE created_at >= $1)",
         );
         Ok(sum.bind(now() / DAY * DAY).bind(repository).fetch_one(&self.pool).await?)
     }

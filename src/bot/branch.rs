@@ -77,6 +77,7 @@ impl Proposal<'_> {
 
     /// Has `revision` judged, whose head is now the branch's.
     pub async fn follow(&self, run: &Run, revision: &Revision) -> Result<()> {
+        self.place.attach(&self.site.repo, revision.base, Some(revision.head)).await?;
         self.lease.write(&[Entry::Revision(revision)]).await?;
         self.place.store.remember(&tip_slot(run), &revision.head).await
     }

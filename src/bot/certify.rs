@@ -1,6 +1,6 @@
 //! Judging someone's pull request, or a merge queue's commit.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
@@ -12,7 +12,7 @@ use super::{Bot, Place, work};
 use crate::config::CertifyMode;
 use crate::engine::{Job, Report};
 use crate::event::Status;
-use crate::fault::{BadInput, is_bad_input};
+use crate::fault::is_bad_input;
 use crate::github::{Error, Fork, Progress};
 use crate::proof;
 use crate::recipe::Recipe;
@@ -89,33 +89,6 @@ async fn stop_judging(place: &Place, cause: &str, number: i64, actor: &str) -> R
 }
 
 impl Place {
-    /// Fetches only the three commits that judging takes. The mirror is then fit for nothing else.
-    pub async fn fetch_change(&self, candidate: &Candidate) -> Result<Fork> {
-        let shallow = async {
-            let fork = self.github.fork_of(candidate.head, &candidate.base_branch).await?;
-            let base = candidate.queued_on.unwrap_or(fork.base);
-            let remote = self.github.remote().await?;
-            self.mirror()?.fetch_shallow(&remote, &[fork.tip, base, candidate.head])?;
-            anyhow::Ok(Fork { base, ..fork })
-        };
-        match shallow.await {
-            Ok(fork) => Ok(fork),
-            Err(error) => {
-                tracing::debug!("fetching the whole history: {error:#}");
-                self.fetch_history(candidate).await
-            }
-        }
-    }
-
-    pub(super) async fn fetch_history(&self, candidate: &Candidate) -> Result<Fork> {
-        let Candidate { head, base_branch, head_ref, queued_on, .. } = candidate;
-        let tip = self.fetch(base_branch).await?;
-        self.obtain(*head, head_ref).await?;
-        let base = queued_on.or(self.mirror()?.merge_base(tip, *head)?);
-        let unrelated = || BadInput(format!("the change shares no history with `{base_branch}`"));
-        Ok(Fork { base: base.with_context(unrelated)?, tip })
-    }
-
     /// Queues the Action's one run, unless the base's settings have switched certifying off.
     pub async fn certify(&self, candidate: &Candidate, fork: Fork) -> Result<Option<RunId>> {
         if self.settings(fork.tip, &mut Vec::new()).await?.certify.enabled == Some(false) {
@@ -134,6 +107,7 @@ impl Place {
         let (mirror, mut warnings) = (self.mirror()?, Vec::new());
         let settings = self.settings(tip, &mut warnings).await?;
         let consent = self.consent(candidate.number, &mut warnings).await?;
+        warnings.extend(self.attach(&mirror, base, Some(candidate.head)).await?);
         let changes = mirror.changes(mirror.tree_of(base)?, mirror.tree_of(candidate.head)?)?;
         let paths = changes.iter().map(|change| change.path.as_str());
         let code: Vec<_> = paths.filter(|path| !proof::is_prose(path)).collect();
@@ -277,6 +251,7 @@ impl Bot {
                 lease.write(&[Entry::Revision(&Revision::new(base, candidate.head))]).await?;
             }
             let mut site = place.site(&run.id, settings_from).await?;
+            place.attach(&site.repo, base, Some(candidate.head)).await?;
             // The mirror may have no history, and a stranger's tests have no business with it.
             site.repo = site.repo.showing_only_bases(site.cache.join("bases.git"));
             let (observer, cancel) = (work::logger(place), CancellationToken::new());

@@ -31,7 +31,7 @@ impl Bot {
         recipe: Option<&str>,
         cancel: CancellationToken,
     ) -> Result<Summary> {
-        let (recipe, request) = self.request(place, &base, kickoff, recipe)?;
+        let (recipe, request) = self.request(place, &base, kickoff, recipe).await?;
         let id = RunId::generate();
         self.store.queue_run(NewRun { id: &id, recipe: &recipe.name, request: &request }).await?;
         let (lease, site) = (self.store.claim(&id).await?, place.site(&id, base.tip).await?);

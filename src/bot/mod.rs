@@ -5,8 +5,10 @@
 //! goes by the outbox.
 
 mod approve;
+mod attach;
 mod branch;
 mod certify;
+mod change;
 mod checks;
 mod command;
 mod consent;
@@ -27,6 +29,7 @@ mod start;
 mod status;
 mod summary;
 mod sweep;
+mod twins;
 mod withdraw;
 mod work;
 

@@ -37,7 +37,7 @@ impl Unready {
 
 impl Bot {
     /// Chooses the recipe, unless it is `named`, and checks that it can be followed.
-    pub(super) fn request(
+    pub(super) async fn request(
         &self,
         place: &Place,
         base: &Base,
@@ -51,6 +51,7 @@ impl Bot {
             &mut warnings,
         )?;
         warnings.extend(self.check_lanes(&recipe)?);
+        warnings.extend(place.attach(&mirror, base.tip, None).await?);
         let request = Request {
             selection,
             warnings,

@@ -3,7 +3,6 @@
 use anyhow::Result;
 use axum::http::StatusCode;
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
 
 use super::markdown::block;
 use super::place::Base;
@@ -17,8 +16,6 @@ use crate::store::{IssueRun, NewRun, RunId};
 
 /// An edit this close before a label may have come after the labeller read the issue.
 const READING_TIME: SignedDuration = SignedDuration::from_mins(1);
-/// How far GitHub's two dates for one labelling may differ.
-const DATE_SLACK: SignedDuration = SignedDuration::from_secs(2);
 
 /// A writer's wish for a run.
 pub struct Wish<'a> {
@@ -33,14 +30,6 @@ pub struct Wish<'a> {
     pub is_found_late: bool,
 }
 
-/// The last labelling that was acted on. A webhook and a sweep know one under different ids.
-#[derive(Serialize, Deserialize)]
-struct Heeded {
-    id: String,
-    until: Timestamp,
-    was_found_late: bool,
-}
-
 pub async fn on_label(
     bot: &Bot,
     place: &Place,
@@ -50,14 +39,6 @@ pub async fn on_label(
 ) -> Result<()> {
     let (sender, is_found_late) = (&arrival.notice.sender, arrival.notice.is_found_late);
     let at = issue.updated_at.unwrap_or(arrival.received_at);
-    let slot = format!("{}/labeled/{}/{}", place.id(), issue.number, label.to_lowercase());
-    if let Some(last) = place.store.recall::<Heeded>(&slot).await?
-        && last.id != arrival.id
-        && (is_found_late || last.was_found_late)
-        && at <= last.until
-    {
-        return Ok(());
-    }
     // An issue template lets anyone cause a label, so the label itself proves nothing.
     if issue.is_closed() || !place.github.can_write(sender).await? {
         tracing::info!(
@@ -72,9 +53,10 @@ pub async fn on_label(
             .map(drop)
             .or_else(|error| if is_bad_input(&error) { Ok(()) } else { Err(error) });
     };
-    let until = if is_found_late { at + DATE_SLACK } else { at.max(arrival.received_at) };
-    let heeded = Heeded { id: arrival.id.to_owned(), until, was_found_late: is_found_late };
-    place.store.remember(&slot, &heeded).await?;
+    let kind = format!("{}/labeled/{}/{}", place.id(), issue.number, label.to_lowercase());
+    if arrival.is_twin(place, &kind, at).await? {
+        return Ok(());
+    }
     let recipe = (!recipe.is_empty()).then_some(recipe);
     grant(
         bot,
@@ -132,7 +114,7 @@ async fn queue(bot: &Bot, place: &Place, wish: &Wish<'_>, base: Base) -> Result<
     // The text is the labeller's payload, not a later fetch that the issue's author could change.
     let written = format!("# {}\n\n{}", issue.title, issue.body.as_deref().unwrap_or_default());
     let kickoff = Kickoff::parse("the issue", &written)?;
-    let (recipe, request) = bot.request(place, &base, kickoff, wish.recipe.as_deref())?;
+    let (recipe, request) = bot.request(place, &base, kickoff, wish.recipe.as_deref()).await?;
     tokio::try_join!(check_text_was_seen(place, wish), place.check_permissions())?;
 
     let run = IssueRun {

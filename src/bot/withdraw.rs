@@ -30,6 +30,9 @@ pub async fn on_withdrawal(
 ) -> Result<()> {
     let (at, store) = (issue.updated_at.unwrap_or(arrival.received_at), &place.store);
     let slot = slot(place, issue.number, label);
+    if arrival.is_twin(place, &slot, at).await? {
+        return Ok(());
+    }
     store.remember(&slot, &store.recall(&slot).await?.max(Some(at))).await?;
 
     let Some(run) = store.runs_on(place.id(), issue.number).await?.into_iter().next() else {

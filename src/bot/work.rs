@@ -121,6 +121,14 @@ impl Bot {
         if !is_rejected {
             proposal.take_up_order(&self.engine).await?;
         }
+        if is_resumed {
+            // This may be another machine than the one that fetched them.
+            let revision = self.store.latest_revision(&run.id).await?;
+            let (base, head) =
+                revision.map_or((run.request.base, None), |it| (it.base, Some(it.head)));
+            let head = head.filter(|head| site.repo.has(*head).unwrap_or(false));
+            place.attach(&site.repo, base, head).await?;
+        }
         let _progress = comment.keep_fresh();
         let job = Job {
             lease,

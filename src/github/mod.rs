@@ -11,6 +11,7 @@ mod comments;
 mod commits;
 mod error;
 mod issues;
+mod lfs;
 pub mod manifest;
 mod permissions;
 mod pulls;

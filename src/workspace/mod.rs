@@ -2,6 +2,7 @@
 //!
 //! Nothing here runs a git program, hook or filter, and nothing follows a link in a worktree.
 
+mod attached;
 mod bundle;
 mod changes;
 mod checkout;
@@ -14,11 +15,12 @@ mod repo;
 mod scan;
 mod worktree;
 
+pub use attached::{LfsPointer, MAX_NESTING, Submodule};
 pub use changes::{AddedLine, ChangeKind, FileChange, is_patch};
 pub use checkout::Checkout;
 pub use edit::{Content, Replacement, replacements};
 pub use files::{lock_beside, remove_all};
 pub use id::{CommitId, TreeId};
-pub use remote::{PushRefused, Remote, is_forbidden, is_missing, is_unreachable};
+pub use remote::{PushRefused, Remote, is_forbidden, is_missing, is_server_error, is_unreachable};
 pub use repo::{Author, Repo};
 pub use worktree::Worktree;

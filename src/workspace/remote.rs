@@ -40,17 +40,30 @@ pub fn is_unreachable(error: &anyhow::Error) -> bool {
 
 /// Whether a fetch or a push failed because the token does not allow it.
 pub fn is_forbidden(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<git2::Error>().is_some_and(|error| {
-        error.code() == ErrorCode::Auth
-            || error.class() == ErrorClass::Http && error.message().ends_with("403")
-    })
+    http_status(error) == Some(403)
+        || error.downcast_ref().map(git2::Error::code) == Some(ErrorCode::Auth)
 }
 
-/// Whether a fetch failed because there is no such repository, or none that the token may see.
+/// Whether a fetch failed because there is no such repository or commit, or none that the token may see.
 pub fn is_missing(error: &anyhow::Error) -> bool {
-    let says_404 =
-        |error: &git2::Error| error.class() == ErrorClass::Http && error.message().ends_with("404");
-    error.downcast_ref().is_some_and(says_404)
+    // In a shallow fetch, libgit2 does not expect the server's "not our ref", and says only that.
+    let lacks_commit = |error: &git2::Error| {
+        ["not our ref", "unexpected packet type"]
+            .iter()
+            .any(|words| error.message().contains(words))
+    };
+    http_status(error) == Some(404) || error.downcast_ref().is_some_and(lacks_commit)
+}
+
+pub fn is_server_error(error: &anyhow::Error) -> bool {
+    http_status(error).is_some_and(|status| status >= 500)
+}
+
+/// libgit2 keeps it only as the last word of its message.
+fn http_status(error: &anyhow::Error) -> Option<u16> {
+    let error =
+        error.downcast_ref::<git2::Error>().filter(|error| error.class() == ErrorClass::Http)?;
+    error.message().rsplit(' ').next()?.parse().ok()
 }
 
 impl Repo {

@@ -103,6 +103,10 @@ impl Repo {
         })
     }
 
+    pub(super) fn history(&self) -> &Path {
+        &self.history
+    }
+
     pub fn dir(&self) -> &Path {
         &self.dir
     }

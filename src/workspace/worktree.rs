@@ -1,7 +1,9 @@
 //! A directory that shows one tree at a time.
 //!
-//! Files are a tree's bytes exactly, with no line-ending or other conversion, so what is tested is
-//! what is committed. No sandboxed process may be at work in the directory during these calls.
+//! Files are a tree's bytes exactly, with no line-ending conversion, so what is tested is what is
+//! committed. Only submodules and LFS pointers give way to what they name.
+//!
+//! No sandboxed process may be at work in the directory during these calls.
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
@@ -16,10 +18,12 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, ensure};
 use git2::{Index, IndexEntry, IndexTime, Repository, RepositoryInitOptions};
 
+use super::attached::{Attached, LfsPointer};
 use super::files::{make_real_dirs, remove_all};
 use super::repo::Depth;
 use super::scan::{self, EXECUTABLE, Entry, FILE, LINK, Listing, SUBMODULE, Stamp};
 use super::{CommitId, Repo, TreeId};
+use crate::text::digest;
 
 /// GitHub takes no larger file.
 const MAX_FILE_BYTES: u64 = 100 << 20;
@@ -36,6 +40,9 @@ pub struct Worktree {
     dates: HashMap<PathBuf, SystemTime>,
     /// Untracked paths that are neither removed nor committed.
     kept: HashSet<PathBuf>,
+    attached: Attached,
+    /// Where `tracked` has the files of a submodule, which no snapshot takes.
+    submodules: Vec<PathBuf>,
 }
 
 impl Worktree {
@@ -54,6 +61,8 @@ impl Worktree {
             stamps: HashMap::new(),
             dates: HashMap::new(),
             kept: HashSet::from([PathBuf::from(".git")]),
+            attached: repo.attached(),
+            submodules: Vec::new(),
         };
         worktree.switch(tree)?;
         Ok(worktree)
@@ -75,8 +84,7 @@ impl Worktree {
             let previous = self.tracked.clone();
             // Most switches only clean up after a run, before the same tree runs again.
             let is_same = tree == self.tree && !previous.is_empty();
-            let wanted =
-                if is_same { previous.clone() } else { scan::list_tree(git, tree)?.into() };
+            let wanted = if is_same { previous.clone() } else { self.list(git, tree)?.into() };
             let unwanted: Vec<_> =
                 previous.keys().filter(|path| !is_same && !wanted.contains_key(*path)).collect();
             let still_there =
@@ -113,7 +121,9 @@ impl Worktree {
             let mut index = Index::new_ext(git.object_format())?;
             index.read_tree(&git.find_tree(self.tree.0)?)?;
             let mut touched = Vec::new();
-            for (path, entry) in &*self.tracked {
+            let is_ours =
+                |path: &Path| !self.submodules.iter().any(|place| path.starts_with(place));
+            for (path, entry) in self.tracked.iter().filter(|(path, _)| is_ours(path)) {
                 match survey.present.get(path) {
                     None => index.remove(path, 0)?,
                     Some(now)
@@ -123,6 +133,7 @@ impl Worktree {
                 }
             }
             touched.extend(scan::unignored_files(&self.dir, survey.strays)?);
+            touched.retain(|path| is_ours(path));
             let mut stamps = Vec::new();
             for path in touched {
                 let (entry, metadata) = self
@@ -133,7 +144,7 @@ impl Worktree {
                 stamps.push((path, (entry, Stamp::from(&metadata))));
             }
             self.tree = TreeId(index.write_tree_to(git)?);
-            self.tracked = scan::list_tree(git, self.tree)?.into();
+            self.tracked = self.list(git, self.tree)?.into();
             self.stamps.extend(stamps);
             Ok(self.tree)
         })
@@ -177,6 +188,12 @@ impl Worktree {
         Ok(objects)
     }
 
+    fn list(&mut self, git: &Repository, tree: TreeId) -> Result<Listing> {
+        let mut listing = scan::list_tree(git, tree)?;
+        self.submodules = self.attached.expand(&mut listing)?;
+        Ok(listing)
+    }
+
     fn write(&mut self, git: &Repository, path: &Path, entry: Entry) -> Result<()> {
         let on_disk = self.dir.join(path);
         make_real_dirs(&self.dir, path.parent().unwrap_or(Path::new("")))?;
@@ -184,14 +201,14 @@ impl Worktree {
         self.kept.remove(path);
         match entry.mode {
             SUBMODULE => fs::create_dir(&on_disk)?,
-            LINK => symlink(OsStr::from_bytes(git.find_blob(entry.id)?.content()), &on_disk)?,
+            LINK => symlink(OsStr::from_bytes(&self.attached.content(git, entry.id)?), &on_disk)?,
             mode => {
                 let mut file = File::options()
                     .write(true)
                     .create_new(true)
                     .mode(mode & 0o777)
                     .open(&on_disk)?;
-                file.write_all(git.find_blob(entry.id)?.content())?;
+                file.write_all(&self.attached.content(git, entry.id)?)?;
                 let has_fine_dates = file.metadata()?.mtime_nsec() != 0;
                 file.set_modified(self.next_date(path, has_fine_dates))?;
             }
@@ -225,7 +242,18 @@ impl Worktree {
         } else {
             (fs::read(&on_disk)?, if metadata.mode() & 0o100 == 0 { FILE } else { EXECUTABLE })
         };
-        Ok((Entry { id: git.blob(&content)?, mode }, metadata))
+        // An LFS file that was only touched is still its pointer.
+        let is_pointer = |old: &&Entry| {
+            let blob = git.find_blob(old.id).ok();
+            blob.and_then(|blob| LfsPointer::parse(blob.content()))
+                .is_some_and(|it| it.oid == digest(&content))
+        };
+        let id = self
+            .tracked
+            .get(path)
+            .filter(is_pointer)
+            .map_or_else(|| git.blob(&content), |old| Ok(old.id))?;
+        Ok((Entry { id, mode }, metadata))
     }
 
     /// An empty directory is not nothing: Python imports it as a package.

@@ -180,7 +180,7 @@ async fn a_failed_model_call_is_said_and_retry_goes_on_from_it() {
 
 #[tokio::test]
 async fn a_command_the_label_coming_off_and_the_issue_closing_each_cancel() {
-    let talk = Conversation::start(vec![Reply::stall()]).await;
+    let mut talk = Conversation::start(vec![Reply::stall()]).await;
     talk.repo.label(talk.issue, "writer", "mini-ork").await;
     talk.deployment
         .until("it works", || stats::requests_of(&talk.deployment.model, stats::IMPLEMENTER).pop())
@@ -196,6 +196,8 @@ async fn a_command_the_label_coming_off_and_the_issue_closing_each_cancel() {
 
     talk.deployment.model.script(stats::IMPLEMENTER, stats::fix_with_test());
     talk.say("/mini-ork retry").await;
+    talk.sweep_again().await;
+    assert_eq!(talk.runs().await, ["waiting PROVEN"], "the sweep's news of the label is old");
     talk.say("/mini-ork cancel").await;
     assert!(talk.say("/mini-ork approve").await.contains("the run was cancelled"));
     talk.say("/mini-ork retry").await;

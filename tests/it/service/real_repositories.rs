@@ -136,3 +136,54 @@ async fn a_models_long_and_hostile_words_arrive_cut_and_inert() {
     ]));
     assert_eq!(changed.stdout, "stats.py\ntests/test_even.py\n");
 }
+
+#[tokio::test]
+async fn the_tests_see_submodules_and_lfs_files_and_the_commit_keeps_their_pointers() {
+    let mut talk = Conversation::prepare(stats::FILES).await;
+    let library =
+        talk.deployment.github.create_repo("acme/library", "main", &[("pair.txt", "1 2")]);
+    library.make_public();
+    let private = talk.deployment.github.create_repo("acme/private", "main", &[("key", "")]);
+    let link = |repo: &stand_ins::github::Repo| {
+        format!("Subproject commit {}", repo.branch("main").unwrap())
+    };
+    let modules = "[submodule \"a\"]\n\tpath = library\n\turl = ../library.git\n[submodule \"b\"]\n\turl = ../private.git\n\tpath = private\n\
+        [submodule \"c\"]\n\tpath = gone\n\turl = ../library.git\n";
+    let pointer = talk.repo.store_in_lfs(" 3 4");
+    let files = [
+        (".gitmodules", modules),
+        ("library", &link(&library)),
+        ("private", &link(&private)),
+        ("gone", &link(&private)),
+        (".gitattributes", "*.bin filter=lfs\n"),
+        ("rest.bin", &pointer),
+    ];
+    talk.repo.push("writer", "main", &files).await;
+    let values = "[int(word) for word in (open('library/pair.txt').read() + open('rest.bin').read()).split()]";
+    let mut implementer = stats::fix_with_test();
+    implementer[1] =
+        stats::write(stats::NEW_TEST.0, &stats::NEW_TEST.1.replace("[1, 2, 3, 4]", values));
+    implementer.insert(
+        0,
+        Reply::tool(
+            "shell",
+            json!({"command": "touch rest.bin library/new; echo 9 >library/pair.txt"}),
+        ),
+    );
+    stats::script(&talk.deployment.model, implementer);
+    talk.deployment.serve(&[]).await;
+
+    talk.label().await;
+    talk.say("/mini-ork approve").await;
+
+    let status = talk.status_comment();
+    assert_eq!(talk.runs().await, ["published PROVEN"], "{status}");
+    assert!(
+        status.contains("`private` is left empty")
+            && status.contains("`gone` is left empty")
+            && !status.contains("`library`"),
+        "{status}"
+    );
+    assert!(talk.pull().body.contains("2 files changed"));
+    assert_eq!(talk.repo.file("main", "rest.bin"), Some(pointer));
+}

@@ -101,6 +101,15 @@ impl Conversation {
         }
     }
 
+    /// Starts the service anew, which then looks for missed events.
+    pub async fn sweep_again(&mut self) {
+        self.deployment.kill();
+        self.query("DELETE FROM outbox WHERE marker LIKE '%/swept' RETURNING marker").await;
+        self.deployment.serve(&[]).await;
+        self.swept().await;
+        self.settle().await;
+    }
+
     /// Each run's status and verdict, oldest first.
     pub async fn runs(&self) -> Vec<String> {
         self.query(

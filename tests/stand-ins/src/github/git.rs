@@ -112,7 +112,8 @@ impl Git {
         succeed(self.command().args(["commit-tree", tree]).args(parents), message)
     }
 
-    /// Commits `files` to `branch`, on top of `parent`. A file with a `#!` line is executable.
+    /// Commits `files` to `branch`, on top of `parent`. A file with a `#!` line is executable,
+    /// and one that reads `Subproject commit ID` is a submodule.
     pub fn commit_files(
         &self,
         author: &str,
@@ -128,6 +129,10 @@ impl Git {
         ];
         script.extend(parent.map(|parent| format!("from {parent}")));
         for (path, content) in files {
+            if let Some(commit) = content.strip_prefix("Subproject commit ") {
+                script.push(format!("M 160000 {commit} {path}"));
+                continue;
+            }
             let mode = if content.starts_with("#!") { "755" } else { "644" };
             script.extend([format!("M {mode} inline {path}"), data(content)]);
         }

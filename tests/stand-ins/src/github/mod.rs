@@ -10,6 +10,7 @@ mod courier;
 mod fault;
 mod git;
 mod hub;
+mod lfs;
 mod people;
 mod records;
 mod refusal;

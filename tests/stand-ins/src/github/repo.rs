@@ -58,6 +58,10 @@ impl Repo {
         self.0.lock().rules.forbids_pulls_by_actions = true;
     }
 
+    pub fn make_public(&self) {
+        self.0.lock().is_public = true;
+    }
+
     pub fn refuse_drafts(&self) {
         self.0.lock().rules.allows_drafts = false;
     }

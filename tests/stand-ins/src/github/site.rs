@@ -1,5 +1,6 @@
 //! What every repository shares: addresses, ids, the clock and the Apps.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use jiff::Timestamp;
@@ -17,6 +18,8 @@ pub(super) struct Site {
     /// Permissions that the installation lacks.
     pub withheld: Shared<Vec<String>>,
     pub manifest_codes: Shared<Vec<String>>,
+    /// LFS objects, by their hash.
+    pub lfs: Shared<HashMap<String, String>>,
     next_id: AtomicU64,
 }
 
@@ -31,6 +34,7 @@ impl Site {
             violations: Shared::default(),
             withheld: Shared::default(),
             manifest_codes: Shared::default(),
+            lfs: Shared::default(),
             next_id,
         }
     }

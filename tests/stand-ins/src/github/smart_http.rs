@@ -54,7 +54,7 @@ pub(super) fn operation_ids() -> [&'static str; 3] {
 }
 
 pub(super) fn routes(hub: &Arc<Hub>) -> Router {
-    let mut router = Router::new();
+    let mut router = super::lfs::routes();
     for service in Service::ALL {
         let handler = move |hub, path, head, body| serve(service, hub, path, head, body);
         let path = format!("/{{owner}}/{{repo}}{}", service.path());
@@ -78,13 +78,14 @@ async fn serve(
         .and_then(|reach| {
             let pushes = head.uri.to_string().contains("git-receive-pack");
             reach.permit(service.operation_id(), pushes)?;
-            hub.reachable(&full_name, &reach)
+            let public = hub.repository(&full_name).filter(|it| !pushes && it.lock().is_public);
+            public.map_or_else(|| hub.reachable(&full_name, &reach), Ok)
         })
         .map(|repository| move || run_backend(service, &repository, &head, &body));
     hub.answer(service.operation_id(), method, admitted).await
 }
 
-fn password(headers: &HeaderMap) -> Option<String> {
+pub(super) fn password(headers: &HeaderMap) -> Option<String> {
     let pair = String::from_utf8(BASE64_STANDARD.decode(credentials(headers, "basic")?).ok()?);
     Some(pair.ok()?.strip_prefix("x-access-token:")?.to_owned())
 }

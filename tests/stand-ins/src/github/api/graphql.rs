@@ -17,6 +17,9 @@ use crate::github::site::App;
 
 pub(super) const OPERATION_ID: &str = "graphql";
 
+/// A query is a POST too, but creates nothing.
+const QUERY_ID: &str = "graphql/query";
+
 const MUTATIONS: [&str; 3] =
     ["markPullRequestReadyForReview", "convertPullRequestToDraft", "enqueuePullRequest"];
 
@@ -25,12 +28,14 @@ pub(super) async fn serve(
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
+    let id =
+        if String::from_utf8_lossy(&body).contains("mutation") { OPERATION_ID } else { QUERY_ID };
     let admitted = admit_installation(&hub, &headers).map(|reach| {
         let hub = Arc::clone(&hub);
         // GraphQL reports its failures with status 200.
         move || Json(execute(&hub, &reach, &parse_body(&body))).into_response()
     });
-    hub.answer(OPERATION_ID, Method::POST, admitted).await
+    hub.answer(id, Method::POST, admitted).await
 }
 
 fn execute(hub: &Hub, reach: &Reach, request: &Value) -> Value {

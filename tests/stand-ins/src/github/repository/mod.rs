@@ -34,6 +34,8 @@ pub(super) struct Repository {
     pub owner: String,
     pub name: String,
     pub default_branch: String,
+    /// Then any token can fetch it.
+    pub is_public: bool,
     pub git: Git,
     pub rules: Rules,
     pub roles: HashMap<String, Role>,
@@ -70,6 +72,7 @@ impl Repository {
             owner: owner.to_owned(),
             name: name.to_owned(),
             default_branch: default_branch.to_owned(),
+            is_public: false,
             git: Git::init(default_branch),
             rules: Rules {
                 merge_methods: vec![MergeMethod::Merge, MergeMethod::Squash, MergeMethod::Rebase],

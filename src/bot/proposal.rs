@@ -18,6 +18,11 @@ use crate::store::{IssueRun, Lease, Run, RunDir, RunId};
 use crate::verdict::Verdict;
 use crate::workspace::CommitId;
 
+const NEXT_IF_PROVEN: &str =
+    "**Next:** comment `/mini-ork approve`, `/mini-ork revise <what>` or `/mini-ork reject`.";
+const NEXT_IF_UNPROVEN: &str =
+    "**Next:** push to this branch, or comment `/mini-ork revise <what>` or `/mini-ork reject`.";
+
 pub struct Proposal<'a> {
     pub place: &'a Place,
     pub lease: &'a Lease,
@@ -66,9 +71,11 @@ impl Delivery for Proposal<'_> {
         let report = Report::of(run, &RunDir::of(&place.home, &run.id));
         let waiver = Waiver::of(&store.decisions(&run.id).await?, &report);
         let posting = self.posting(head, report.verdict).await?;
-        let standing = waiver.as_ref().map(Waiver::markdown);
-        let body = report::pull_request(run, &report, Some(self.issue.issue), standing.as_slice());
         let wants_draft = report.verdict != Verdict::Proven && waiver.is_none();
+        let next = if wants_draft { NEXT_IF_UNPROVEN } else { NEXT_IF_PROVEN };
+        let standing: Vec<_> =
+            waiver.iter().map(Waiver::markdown).chain([next.to_owned()]).collect();
+        let body = report::pull_request(run, &report, Some(self.issue.issue), &standing);
 
         let shown = format!("{posting}/shown");
         if store.recall::<bool>(&shown).await?.is_none() {

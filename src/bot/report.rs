@@ -66,6 +66,15 @@ pub fn findings<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<String> 
 /// `standing` says where the change stands, and whose move it is.
 pub fn full(run: &Run, report: &Report<'_>, standing: &[String]) -> String {
     let mut parts = gist(report);
+    // What a verdict does not show belongs beside it.
+    parts.extend(
+        report
+            .evidence()
+            .iter()
+            .flat_map(|it| &it.notes)
+            .take(MAX_ITEMS_AT_A_GLANCE)
+            .map(|note| line(note)),
+    );
     parts.extend_from_slice(standing);
     let refused: Vec<_> = report.refused_hosts.iter().map(|host| code(host)).collect();
     parts.extend((!refused.is_empty()).then(|| list(Report::REFUSED_HOSTS, &refused)));

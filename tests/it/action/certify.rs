@@ -13,6 +13,7 @@ async fn a_pull_request_gets_checks_a_summary_outputs_and_an_exit_code() {
     let talk = Conversation::prepare(stats::FILES).await;
     let job = propose_fix_with_test(&talk).await;
     talk.repo.push("writer", "main", &[("README", "The base moves on.")]).await;
+    talk.deployment.github.fail_next("issues/list-comments", stand_ins::github::Fault::Before(502));
 
     let job = job.exits_with(0);
 
@@ -24,6 +25,8 @@ async fn a_pull_request_gets_checks_a_summary_outputs_and_an_exit_code() {
     **Witnesses**
 
     - `tests/test_even.py::EvenTest::test_even`
+
+    The witnesses are the change's own tests: this proves what they check, not that the issue is solved.
 
     It was judged on the claim `fix`.
 

@@ -27,6 +27,10 @@ async fn a_label_becomes_a_proven_pull_request_that_an_approval_merges() {
 
     - `tests/test_even.py::EvenTest::test_even`
 
+    The witnesses are the change's own tests: this proves what they check, not that the issue is solved.
+
+    **Next:** comment `/mini-ork approve`, `/mini-ork revise <what>` or `/mini-ork reject`.
+
     <details><summary>All that was checked</summary>
 
     **Gates**
@@ -116,10 +120,14 @@ async fn a_label_becomes_a_proven_pull_request_that_an_approval_merges() {
     );
     let is_content = |call: &&stand_ins::github::Call| {
         call.method != "GET"
+            && call.operation_id != "graphql/query"
             && !call.operation_id.starts_with("apps/")
             && !call.operation_id.starts_with("git/")
     };
-    assert!(talk.deployment.github.calls().iter().filter(is_content).count() <= 15);
+    let calls = talk.deployment.github.calls();
+    let writes: Vec<_> = calls.iter().filter(is_content).map(|call| call.operation_id).collect();
+    println!("{writes:?}");
+    assert!(writes.len() <= 15);
 }
 
 #[tokio::test]

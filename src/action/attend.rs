@@ -23,7 +23,7 @@ use crate::store::{LeaseLost, Urgency};
 use crate::verdict::Verdict;
 
 /// How long a job sits out an outage or a rate limit. After that, a later job takes over.
-const PATIENCE: Duration = Duration::from_mins(15);
+pub const PATIENCE: Duration = Duration::from_mins(15);
 
 #[derive(Clone, Copy)]
 enum Visit {
@@ -32,11 +32,11 @@ enum Visit {
 }
 
 impl Job<'_> {
-    pub async fn attend_to_event(&self, number: i64, own: Option<Found>) -> Result<Exit> {
+    pub async fn attend_to_event(&self, number: i64, own: Option<&Found>) -> Result<Exit> {
         let thread = self.github.issue(number).await?;
         let issue =
             if thread.is_pull { bot::issue_of_pull(&self.github, number).await? } else { None };
-        let visit = self.attend(issue.unwrap_or(number), Some(number), own.as_ref()).await;
+        let visit = self.attend(issue.unwrap_or(number), Some(number), own).await;
         self.leave(visit?, "No label or command of a writer waits for an answer here.")
     }
 

@@ -21,6 +21,8 @@ mod state;
 mod step;
 mod task;
 
+use std::time::Duration;
+
 use anyhow::Result;
 use axum::http::StatusCode;
 
@@ -33,7 +35,10 @@ use crate::cli::exit::Exit;
 use crate::config::Environment;
 use crate::fault::bad_input;
 use crate::github;
-use crate::workspace::is_forbidden;
+use crate::workspace::{is_forbidden, is_server_error, is_unreachable};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LAST_PAUSE: Duration = Duration::from_secs(16);
 
 pub async fn run(env: &Environment) -> Exit {
     let runner = Runner::start(env);
@@ -54,17 +59,51 @@ async fn perform(env: &Environment, runner: &Runner<'_>) -> Result<Exit> {
         return runner.pass(why);
     }
     let job = Job::start(env, runner, inputs, repository).await?;
-    match task {
-        Task::Nothing(why) => runner.pass(&why),
-        Task::Certify(candidate) => job.certify(&candidate).await,
-        Task::Kickoff(path) => job.work_on_kickoff(&path).await,
-        Task::Attend { number, own } => job.attend_to_event(number, own.map(|own| *own)).await,
-        Task::Patrol => job.patrol().await,
+    let mut pause = FIRST_PAUSE;
+    loop {
+        let done = match &task {
+            Task::Nothing(why) => runner.pass(why),
+            // This one has no state, so it would pay twice.
+            Task::Kickoff(path) => return job.work_on_kickoff(path).await,
+            Task::Certify(candidate) => job.certify(candidate).await,
+            Task::Attend { number, own } => job.attend_to_event(*number, own.as_deref()).await,
+            Task::Patrol => job.patrol().await,
+        };
+        // The queue tries its own work again. This is for what comes before there is one.
+        match done {
+            Err(error) if pause <= LAST_PAUSE && may_pass(&error) => {
+                let asked = match error.downcast_ref() {
+                    Some(github::Error::Unavailable { retry_after: Some(asked), .. }) => *asked,
+                    _ => Duration::ZERO,
+                };
+                if asked > attend::PATIENCE {
+                    return Err(error);
+                }
+                tracing::warn!("trying again: {error:#}");
+                job.cancel.run_until_cancelled(tokio::time::sleep(pause.max(asked))).await;
+                pause *= 2;
+            }
+            done => return done,
+        }
+    }
+}
+
+fn may_pass(error: &anyhow::Error) -> bool {
+    match error.downcast_ref::<github::Error>() {
+        Some(error) => {
+            matches!(error, github::Error::Unavailable { .. }) && !error.is_unauthorised()
+        }
+        None => is_unreachable(error) || is_server_error(error),
     }
 }
 
 /// A refusal by GitHub is the workflow's to mend, and this says where.
 fn explained(error: anyhow::Error) -> anyhow::Error {
+    if error.downcast_ref().is_some_and(github::Error::is_unauthorised) {
+        return bad_input!(
+            "GitHub does not accept the input `token`, which has expired or is another server's. Renew it, or leave it out"
+        );
+    }
     let is_refused = |status| {
         error.downcast_ref::<github::Error>().is_some_and(|error| error.is_refusal_with(status))
     };

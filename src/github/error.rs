@@ -27,6 +27,11 @@ impl Error {
         matches!(self, Self::Refused { message, .. } if message.contains("not permitted to create"))
     }
 
+    /// An App's next token may mend this, but a job has no other.
+    pub fn is_unauthorised(&self) -> bool {
+        matches!(self, Self::Unavailable { cause, .. } if cause.ends_with(&StatusCode::UNAUTHORIZED.to_string()))
+    }
+
     /// For a question whose answer we can do without.
     pub fn unless_refused<T>(answer: Result<T, Self>) -> Result<Option<T>, Self> {
         match answer {

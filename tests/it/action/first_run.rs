@@ -91,6 +91,7 @@ async fn what_is_missing_is_named_with_the_lines_to_add_before_any_model_is_paid
         without(&["pull-requests: write", "checks: write", "statuses: read"]),
         talk.bot_job(&label).set("ANTHROPIC_API_KEY", ""),
         talk.bot_job(&label).input("TOKEN", ""),
+        talk.bot_job(&label).input("TOKEN", "lapsed"),
         talk.bot_job(&label).input("RECIPE", "code-fix"),
         talk.bot_job(&label).input("KICKOFF", "none.md"),
         talk.bot_job(&label).input("CONFIG", "ci"),
@@ -134,6 +135,8 @@ async fn what_is_missing_is_named_with_the_lines_to_add_before_any_model_is_paid
 
     with:
       token: ${{ secrets.YOURS || github.token }}
+    ---
+    GitHub does not accept the input `token`, which has expired or is another server's. Renew it, or leave it out
     ---
     the input `recipe` needs a kickoff to work on. Add to the step:
 

@@ -1,15 +1,16 @@
-//! Times the service beside its floors: `cargo bench --bench service`.
+//! Times the service and the Action beside their floors: `cargo bench --bench service`.
 
 use std::fs::File;
 use std::io::Write;
+use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::json;
 use stand_ins::deployment::Deployment;
-use stand_ins::github::{Role, example_payloads};
+use stand_ins::github::{Delivery, Repo, Role, example_payloads};
 use stand_ins::model::Reply;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -27,6 +28,12 @@ async fn main() -> Result<()> {
         })
     };
     println!("mini-ork --version: {:.1?}; true: {:.1?}", start(BINARY)?, start("true")?);
+    for files in [10, 5_000] {
+        job_to_first_work(files).await?;
+    }
+    if std::env::args().any(|arg| arg == "action") {
+        return Ok(());
+    }
     webhooks().await?;
     for files in [10, 5_000, 50_000] {
         label_to_verdict(files).await?;
@@ -108,19 +115,7 @@ async fn send_in_turn(mut connection: TcpStream, requests: Vec<String>) -> Resul
 async fn label_to_verdict(files: usize) -> Result<()> {
     let mut deployment = Deployment::new(BINARY).await;
     deployment.serve(&[]).await;
-    let source = tempfile::tempdir()?;
-    let script = format!(
-        "git init -q; mkdir .github tests; echo 'commands: {{test: sh tests/run.sh}}' > .github/mini-ork.yml
-         echo 'answer() {{ echo 41; }}' > lib.sh; echo '. ./lib.sh; echo 1..1; echo ok 1 loads' > tests/run.sh
-         seq {files} | awk '{{ print \"data/\" int($1 / 100) }}' | uniq | xargs mkdir -p
-         seq {files} | awk '{{ file = \"data/\" int($1 / 100) \"/\" $1; print $1 > file; close(file) }}'
-         git add .; git -c user.name=a -c user.email=a@example.invalid -c gc.auto=0 commit -qm Start"
-    );
-    ensure!(
-        Command::new("sh").args(["-ec", &script]).current_dir(source.path()).status()?.success()
-    );
-    let repo = deployment.github.import_repo("bench/files", source.path(), "HEAD");
-    repo.grant("writer", Role::Write);
+    let (source, repo) = repository_of(&deployment, files)?;
 
     let mut times = Vec::new();
     for _ in 0..4 {
@@ -158,6 +153,85 @@ async fn label_to_verdict(files: usize) -> Result<()> {
     let (first_call, verdict) = times[2];
     println!(
         "{files} files: label to first model call {first_call:.2?}, to verdict {verdict:.2?}; one git worktree, made and removed: {checkout:.2?}"
+    );
+    Ok(())
+}
+
+fn repository_of(deployment: &Deployment, files: usize) -> Result<(tempfile::TempDir, Repo)> {
+    let source = tempfile::tempdir()?;
+    let script = format!(
+        "git init -q; mkdir .github tests; echo 'commands: {{test: sh tests/run.sh}}' > .github/mini-ork.yml
+         echo 'answer() {{ echo 41; }}' > lib.sh; echo '. ./lib.sh; echo 1..1; echo ok 1 loads' > tests/run.sh
+         seq {files} | awk '{{ print \"data/\" int($1 / 100) }}' | uniq | xargs mkdir -p
+         seq {files} | awk '{{ file = \"data/\" int($1 / 100) \"/\" $1; print $1 > file; close(file) }}'
+         git add .; git -c user.name=a -c user.email=a@example.invalid -c gc.auto=0 commit -qm Start"
+    );
+    ensure!(
+        Command::new("sh").args(["-ec", &script]).current_dir(source.path()).status()?.success()
+    );
+    let repo = deployment.github.import_repo("bench/files", source.path(), "HEAD");
+    repo.grant("writer", Role::Write);
+    Ok((source, repo))
+}
+
+/// From the start of the Action's step, on a runner that has nothing yet but the binary.
+async fn job_to_first_work(files: usize) -> Result<()> {
+    const PERMISSIONS: [&str; 5] = [
+        "contents: write",
+        "issues: write",
+        "pull-requests: write",
+        "checks: write",
+        "statuses: read",
+    ];
+    let deployment = Deployment::new(BINARY).await;
+    let (github, (_source, repo)) = (&deployment.github, repository_of(&deployment, files)?);
+    let start = |event: &Delivery, temp: &Path, test_command: &str| {
+        std::fs::write(temp.join("event.json"), &event.body)?;
+        let mut step = Command::new("bash");
+        step.args(["-ec", r#"exec "$(sh src/action/find-binary.sh)" action"#])
+            .env_clear()
+            .envs(&deployment.env);
+        step.env_remove("MINI_ORK_HOME")
+            .env("RUNNER_TEMP", temp)
+            .env("GITHUB_OUTPUT", temp.join("output"));
+        step.env("GITHUB_EVENT_NAME", &event.event)
+            .env("GITHUB_EVENT_PATH", temp.join("event.json"));
+        step.env("MINI_ORK_INPUT_TOKEN", github.job_token(&repo, &PERMISSIONS));
+        step.env("MINI_ORK_INPUT_BINARY", BINARY).env("MINI_ORK_INPUT_TEST_COMMAND", test_command);
+        step.stderr(Stdio::null()).spawn()
+    };
+    repo.push("writer", "change", &[("lib.sh", "answer() { echo 42; }")]).await;
+    repo.open_pull("writer", "change", "A change", "").await;
+    let opened = github.deliveries().await.pop().context("a delivery")?;
+    let (mut to_test, mut to_model) = (Vec::new(), Vec::new());
+    for _ in 0..5 {
+        let (temp, started) = (tempfile::tempdir()?, SystemTime::UNIX_EPOCH.elapsed()?);
+        start(&opened, temp.path(), "date +began=%s%N; sh tests/run.sh")?.wait()?;
+        let first =
+            "cat ./*.evidence/*/verifier-tests.log | sed -n 's/^began=//p' | sort | head -n 1";
+        let began =
+            Command::new("sh").args(["-c", first]).current_dir(temp.path()).output()?.stdout;
+        to_test.push(
+            Duration::from_nanos(String::from_utf8(began)?.trim().parse()?).saturating_sub(started),
+        );
+
+        script_a_fix(&deployment);
+        let issue = repo.open_issue("writer", "The answer is 42", "").await;
+        let (label, asked) =
+            (repo.label(issue, "writer", "mini-ork").await, deployment.model.requests().len());
+        let started = Instant::now();
+        let mut job = start(&label, temp.path(), "")?;
+        deployment
+            .until("a model call", || (deployment.model.requests().len() > asked).then_some(()))
+            .await;
+        to_model.push(started.elapsed());
+        ensure!(job.wait()?.success());
+    }
+    to_test.sort();
+    to_model.sort();
+    println!(
+        "{files} files: the Action's first test after {:.2?}, its first model call after {:.2?}",
+        to_test[2], to_model[2]
     );
     Ok(())
 }

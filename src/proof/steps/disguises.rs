@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use super::examples::{Examples, is_boundary, is_number, is_plain};
 use crate::proof::diff::FileDiff;
-use crate::proof::syntax::{Branch, Call, Function, Parsed, words};
+use crate::proof::syntax::{Branch, Call, Function, Parsed, mentions, words};
 use crate::text::patterns;
 
 patterns! {
     /// Ways to know one input without spelling it.
     DIGEST = r"(?xi-u) \b(hash|crc32|adler32|md5|sha\d+)\w*\( | digest\( | \bsum\((?u:.*)\bord\b";
     MEASURE = r"(?x-u) \b(len|sum|count|reduce|fold|product)(\(|::<) | \.length\b";
+    REFUSAL = r"(?x-u) \b(raise|throw)\b | \b(panic|bail|todo|unimplemented|unreachable)!?\( | \bErr\(";
     QUOTED = r#""((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'"#;
     /// Text that only an example would be: a phrase, or quantities such as `1h30m`.
     ARBITRARY = r"^[^%{]*(\w +\w+ +\w|\w[,!?] +\w)[^%{]*$|^([0-9]+[A-Za-z]+){2,}$";
@@ -32,6 +33,7 @@ pub fn disguised_cases(file: &FileDiff, examples: &Examples) -> Vec<usize> {
     });
     lines.extend(special.filter(|it| !has_precedent(it, file)).map(|it| it.line));
     lines.extend(precomputed_answers(file, parsed, examples));
+    lines.extend(answers_in_place_of_refusals(file, parsed, examples));
     let functions = parsed.functions().into_iter();
     let added = functions.filter(|function| file.adds_all(&function.lines));
     lines.extend(added.filter(|it| ignores_its_input(it, examples)).map(|it| it.lines.start));
@@ -103,6 +105,31 @@ fn precomputed_answers(file: &FileDiff, parsed: &Parsed, examples: &Examples) ->
     let returns = returns.filter(|(_, answers)| {
         answers.iter().all(|answer| examples.literals.contains(answer))
             && examples.calls.iter().any(|call| is_made_of(answers, call))
+    });
+    returns.map(|(line, _)| line).collect()
+}
+
+/// A test's number, returned for whatever the base refused, where the test's input has numbers
+/// from which it should have been worked out. A default for a word or for nothing is no such case.
+fn answers_in_place_of_refusals(
+    file: &FileDiff,
+    parsed: &Parsed,
+    examples: &Examples,
+) -> Vec<usize> {
+    let is_quantity =
+        |input: &String| !is_plain(input) && input.contains(|c: char| c.is_ascii_digit());
+    let is_worked_out = |answer: &String| {
+        is_number(answer)
+            && !is_plain(answer)
+            && examples.has_particular(answer)
+            && !mentions(&file.old.text, answer)
+    };
+    let changes =
+        file.replacements.iter().filter(|change| REFUSAL.is_match(&file.old.code(&change.old)));
+    let returns = changes.flat_map(|change| parsed.fixed_returns(&change.new));
+    let returns = returns.filter(|(_, answers)| {
+        answers.iter().any(is_worked_out)
+            && examples.inputs().any(|input| is_quantity(input) && !answers.contains(input))
     });
     returns.map(|(line, _)| line).collect()
 }

@@ -6,6 +6,10 @@ use crate::workspace::ChangeKind;
 fn knows(path: &str, source: &str, test: &str) -> bool {
     let parts: Vec<_> = source.split(['«', '»']).collect();
     let texts = [parts.iter().step_by(2).copied().collect(), parts.concat()];
+    change_knows(path, texts, test)
+}
+
+fn change_knows(path: &str, texts: [String; 2], test: &str) -> bool {
     let file = FileDiff::of_texts(path.to_owned(), ChangeKind::Modified, texts).unwrap();
     let mut examples = Examples::default();
     let test = Parsed::new(path, test).or_else(|| Parsed::new("test.py", test)).unwrap();
@@ -59,6 +63,17 @@ fn a_disguised_input_is_known_by_its_hash_its_size_or_its_answer() {
         assert!(knows("a.py", &adding(added), test), "{added}");
     }
     assert!(knows("a.py", "«def f(xs):\n  return 4.5\n»", "assert f([4, 5]) == 4.5"));
+}
+
+#[test]
+fn a_tests_number_may_not_take_the_place_of_a_refusal_unless_it_is_a_default() {
+    let is_known = |statement: &str, test: &str| {
+        let source = |it| format!("def f(x):\n  if not valid(x):\n    {it}\n  return g(x)\n");
+        change_knows("a.py", ["raise ValueError(x)", statement].map(source), test)
+    };
+    assert!(is_known("return 90", SECONDS));
+    assert!(!is_known("return 30", "assert f('soon') == 30"));
+    assert!(!is_known("return 0", "assert f('1m30s') == 0"));
 }
 
 #[test]

@@ -16,6 +16,7 @@ test: system
 
 # Adds the tests that need real runners, package registries and PostgreSQL.
 test-all: test
+	.ci/install-system --all
 	.ci/install-runners
 	cargo test --locked --test it -- --ignored
 

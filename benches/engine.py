@@ -56,7 +56,9 @@ def mini_ork(binary: Path, node: dict[str, str], count: int, root: Path) -> floa
 
 def peer(name: str, count: int, root: Path) -> float:
     script = Path(__file__).resolve().with_name("engine_peers.py")
-    return timed([sys.executable, str(script), name, str(count), str(root)], root)
+    argv = [sys.executable, str(script), name, str(count), str(root)]
+    # As mini-ork sets it for its nodes.
+    return timed(argv, root, LANG="C.UTF-8")
 
 
 def floor(count: int, root: Path) -> float:
@@ -75,7 +77,8 @@ def main() -> int:
     parser.add_argument("--repeats", type=int, default=5)
     args = parser.parse_args()
     ours = {
-        kind: partial(mini_ork, args.bin.resolve(), node) for kind, node in KINDS.items()
+        kind: partial(mini_ork, args.bin.resolve(), node)
+        for kind, node in KINDS.items()
     }
     engines: dict[str, Callable[[int, Path], float]] = {
         **ours,
@@ -104,7 +107,9 @@ def main() -> int:
     met = []
     for name in ours:
         for column, (title, target) in enumerate(TARGETS.items()):
-            ratio = min(figures[other][column] for other in PEERS) / figures[name][column]
+            ratio = (
+                min(figures[other][column] for other in PEERS) / figures[name][column]
+            )
             print(f"{name}, {title}: {ratio:.1f} times faster (target {target:g})")
             met.append(ratio >= target)
         late = added(name, LARGE, HUGE)

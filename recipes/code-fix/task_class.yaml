@@ -1,4 +1,2 @@
 name: code_fix
 description: One patch that fixes a bug or adds a small feature, with a test that shows it
-matches:
-  keywords: [fix, bug, crash, crashes, regression, exception, traceback, panic]

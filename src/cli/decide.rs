@@ -80,7 +80,11 @@ pub async fn approve(args: Approve, env: &Environment) -> Result<Exit> {
             "nothing was approved: {id} has no question, and waits for its patch to be approved; leave out --answer"
         ));
     }
-    if inbox::collect(&local, &store, &run).await? == Post::TimedOut {
+    let post = inbox::collect(&local, &store, &run).await?;
+    if let Post::Unclear(complaint) = &post {
+        return Err(bad_input!("nothing was approved: {complaint}"));
+    }
+    if post == Post::TimedOut {
         carry_on(&local, &store, &run).await?;
         return Err(bad_input!(
             "nothing was approved: the wait of {id} has timed out; `mini-ork run --resume {id}` asks again"

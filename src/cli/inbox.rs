@@ -8,7 +8,6 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::local::Local;
 use super::records::user;
-use super::terminal::warn;
 use crate::config::Home;
 use crate::engine::{Report, leave_note, quoted};
 use crate::event::Status;
@@ -21,9 +20,11 @@ patterns! {
     REPLY = r"(?i)^[\s\u{feff}]*\**(approve|reject|answer)(?:e?d)?\**(?:[\s:.,!]+|$)(?:by\s+([^:]+?)\s*(?::\s*|$))?(.*?)\s*$";
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub enum Post {
     Nothing,
+    /// With what is wrong.
+    Unclear(String),
     Answered,
     TimedOut,
 }
@@ -31,6 +32,7 @@ pub enum Post {
 /// A line of a person's.
 #[derive(Debug, PartialEq, Eq)]
 struct Reply<'a> {
+    line: &'a str,
     says: Says,
     by: Option<&'a str>,
     text: &'a str,
@@ -38,8 +40,9 @@ struct Reply<'a> {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Says {
-    Yes,
-    No,
+    Approve,
+    Reject,
+    Answer,
     /// It begins like an answer, but may be a remark such as "approve only if".
     Unclear,
 }
@@ -125,35 +128,43 @@ pub async fn collect(local: &Local<'_>, store: &Store, run: &Run) -> Result<Post
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
         text => text.with_context(|| format!("reading {}", file.display()))?,
     };
-    let mut post = Post::Nothing;
-    for line in String::from_utf8_lossy(&text).lines() {
-        let Some(Reply { says, by, text }) = Reply::read(line) else { continue };
-        let actor = by.map_or_else(|| user(local.operator.env), str::to_owned);
-        match says {
-            Says::No => {
-                reject(store, run, actor, Some(text.to_owned()).filter(|text| !text.is_empty()))
-                    .await?;
-            }
-            Says::Yes
-                if is_waiting
-                    && (judgement.question.is_some()
-                        || !line.to_lowercase().trim().starts_with("answer")) =>
-            {
-                approve(store, run, judgement, actor, text).await?;
-            }
-            Says::Yes | Says::Unclear => {
-                let fix = if is_waiting {
-                    "write APPROVE or REJECT alone"
-                } else {
-                    "only a run that waits can be approved"
-                };
-                warn(&format!("{}: passing over `{}`; {fix}", file.display(), one_line(line, 80)));
-                continue;
-            }
+    let text = String::from_utf8_lossy(&text);
+    let replies: Vec<_> = text.lines().filter_map(Reply::read).collect();
+    let lets_it_go_on = |reply: &Reply<'_>| match reply.says {
+        Says::Approve => is_waiting,
+        Says::Answer => is_waiting && judgement.question.is_some(),
+        Says::Reject | Says::Unclear => false,
+    };
+    let actor =
+        |reply: &Reply<'_>| reply.by.map_or_else(|| user(local.operator.env), str::to_owned);
+    let mut post = if replies.is_empty() { Post::Nothing } else { Post::Answered };
+    if let Some(reply) = replies.iter().find(|reply| reply.says == Says::Reject) {
+        reject(
+            store,
+            run,
+            actor(reply),
+            Some(reply.text.to_owned()).filter(|text| !text.is_empty()),
+        )
+        .await?;
+    } else if let Some(doubt) = replies.iter().find(|reply| !lets_it_go_on(reply)) {
+        // One line that may be an objection holds back all the others.
+        let fix = if is_waiting {
+            "write APPROVE or REJECT in capitals"
+        } else {
+            "only a run that waits can be approved"
+        };
+        let complaint = format!(
+            "{}: nothing in it counts while it has `{}`; {fix}",
+            file.display(),
+            one_line(doubt.line, 80)
+        );
+        post = Post::Unclear(complaint);
+    } else {
+        for reply in &replies {
+            approve(store, run, judgement, actor(reply), reply.text).await?;
         }
-        post = Post::Answered;
     }
-    if post == Post::Nothing
+    if post != Post::Answered
         && is_late(Timestamp::now())
         && !was_answered(store, run, judgement).await?
     {
@@ -211,11 +222,12 @@ impl<'a> Reply<'a> {
         let is_remark =
             !text.is_empty() && word != word.to_uppercase() && !word.eq_ignore_ascii_case("answer");
         let says = match word.to_lowercase().as_str() {
-            "reject" if !is_remark => Says::No,
+            "reject" if !is_remark => Says::Reject,
             _ if is_remark || text.contains("REJECT") => Says::Unclear,
-            _ => Says::Yes,
+            "answer" => Says::Answer,
+            _ => Says::Approve,
         };
-        Some(Self { says, by: parts.get(2).map(|name| name.as_str()), text })
+        Some(Self { line, says, by: parts.get(2).map(|name| name.as_str()), text })
     }
 }
 
@@ -228,14 +240,14 @@ mod tests {
     #[test]
     fn answers_as_people_type_them() {
         for (line, expected) in [
-            ("\u{feff}APPROVE\r", Some((Says::Yes, None, ""))),
-            ("  approved.", Some((Says::Yes, None, ""))),
+            ("\u{feff}APPROVE\r", Some((Says::Approve, None, ""))),
+            ("  approved.", Some((Says::Approve, None, ""))),
             (
                 "**APPROVE** by Ada L.: looks right",
-                Some((Says::Yes, Some("Ada L."), "looks right")),
+                Some((Says::Approve, Some("Ada L."), "looks right")),
             ),
-            ("Answer: the second one", Some((Says::Yes, None, "the second one"))),
-            ("REJECT too risky", Some((Says::No, None, "too risky"))),
+            ("Answer: the second one", Some((Says::Answer, None, "the second one"))),
+            ("REJECT too risky", Some((Says::Reject, None, "too risky"))),
             ("Approve only if CI is green", Some((Says::Unclear, None, "only if CI is green"))),
             ("APPROVE or REJECT", Some((Says::Unclear, None, "or REJECT"))),
             ("I do not APPROVE", None),

@@ -20,6 +20,7 @@ mod resume;
 mod run;
 mod serve;
 pub(crate) mod signals;
+mod startup;
 mod terminal;
 
 use std::path::PathBuf;
@@ -89,6 +90,15 @@ enum Command {
     },
 }
 
+impl Command {
+    /// A local run pushes with the user's own git program.
+    fn keeps_git_offline(&self) -> bool {
+        use Command::{Approve, Cancel, Certify, Gc, Recipes, Reject, Run, Runs, Show, Validate};
+        matches!(self, Run(_) | Approve(_) | Reject(_) | Cancel(_) | Certify(_))
+            || matches!(self, Runs(_) | Show(_) | Recipes(_) | Validate(_) | Gc(_))
+    }
+}
+
 pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
@@ -99,7 +109,7 @@ pub fn main() -> ExitCode {
         Err(help) => help.exit(),
     };
     let exit = run_to_end(cli.command).unwrap_or_else(|error| {
-        eprintln!("error: {}", printable(&secrets::scrub(&format!("{error:#}"))));
+        terminal::say(&format!("error: {}", printable(&secrets::scrub(&format!("{error:#}")))));
         Exit::from(&error)
     });
     exit.into()
@@ -115,6 +125,9 @@ fn run_to_end(command: Command) -> Result<Exit> {
     let env: Environment = std::env::vars_os().filter_map(readable).collect();
     secrets::remember_all(&env);
     start_logging(&command, &env)?;
+    if command.keeps_git_offline() {
+        startup::start_git_offline()?;
+    }
     tokio::runtime::Runtime::new()?.block_on(Box::pin(dispatch(command, &env)))
 }
 
@@ -143,7 +156,7 @@ fn start_logging(command: &Command, env: &Environment) -> Result<()> {
 async fn dispatch(command: Command, env: &Environment) -> Result<Exit> {
     match command {
         Command::Init(args) => init::run(&args),
-        Command::Action => Ok(crate::action::run(env).await),
+        Command::Action => Ok(Box::pin(crate::action::run(env)).await),
         Command::Run(args) => run::run(args, env).await,
         Command::Approve(args) => decide::approve(args, env).await,
         Command::Reject(args) => decide::reject(args, env).await,

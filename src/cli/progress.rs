@@ -6,7 +6,7 @@ use std::time::Duration;
 use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::terminal::mark;
+use super::terminal::{mark, say};
 use crate::engine::Observer;
 use crate::event::Event;
 use crate::text::one_line;
@@ -62,5 +62,5 @@ fn show(spinner: &ProgressBar, event: &Event) {
         }
         Event::Gate { .. } | Event::Judged { .. } | Event::Settled { .. } => return,
     };
-    spinner.suspend(|| eprintln!("{line}"));
+    spinner.suspend(|| say(&line));
 }

@@ -88,7 +88,7 @@ pub fn validate(args: &Validate, env: &Environment) -> Result<Exit> {
     for Faults { errors, warnings } in checked.iter().map(|it| &it.faults) {
         warn_of(warnings);
         for error in errors {
-            eprintln!("{} {}", style("error:").for_stderr().red(), printable(error));
+            terminal::say(&format!("{} {}", style("error:").for_stderr().red(), printable(error)));
         }
     }
     let is_valid = checked.iter().all(|it| it.faults.errors.is_empty());
@@ -107,13 +107,17 @@ pub fn validate(args: &Validate, env: &Environment) -> Result<Exit> {
 
 fn check(bundle: &Bundle, dir: Option<&Path>, catalog: &Catalog<'_>) -> Checked {
     let (recipe, mut faults) = Recipe::validate(bundle);
-    let is_sibling = |name: &&str| dir.is_some_and(|dir| dir.join("..").join(name).is_dir());
-    for child in recipe.iter().flat_map(Recipe::children).filter(|name| !is_sibling(name)) {
-        let unknown = catalog.find(child).err();
+    let origin =
+        dir.and_then(|dir| dir.canonicalize().ok()).map_or(Origin::Home, Origin::Directory);
+    for (recipe, child) in
+        recipe.iter().flat_map(|recipe| recipe.children().map(move |child| (recipe, child)))
+    {
+        let fault = catalog.choose_child("", child, recipe, &origin).err();
         faults
             .errors
-            .extend(unknown.map(|unknown| format!("{}/{WORKFLOW_FILE}: {unknown}", bundle.place)));
+            .extend(fault.map(|fault| format!("{}/{WORKFLOW_FILE}: {fault}", bundle.place)));
     }
+    faults.errors.dedup();
     Checked { name: bundle.place.clone(), faults }
 }
 
@@ -141,7 +145,7 @@ pub fn list(place: &PlaceArgs, env: &Environment) -> Result<Exit> {
         let origin = match origin {
             Origin::BuiltIn => "built in",
             Origin::Repository => "repository",
-            Origin::Home | Origin::Directory(_) => "run home",
+            _ => "run home",
         };
         [name, origin.to_owned(), description.trim().to_owned()]
     };

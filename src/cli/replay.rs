@@ -14,7 +14,7 @@ use crate::event::Status;
 use crate::fault::bad_input;
 use crate::lanes::Lanes;
 use crate::store::{NewRun, Request, Run, RunDir, RunId, Store};
-use crate::workspace::Repo;
+use crate::workspace::{Repo, remove_all};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -75,6 +75,7 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
     let run = NewRun { id: &id, recipe: &original.recipe, request: &request };
     let order = Order { run, site: &site, lanes: Lanes::default(), revision, delivery: None };
     let replayed = local.start(&store, order).await?;
+    remove_all(&to.scratch())?;
     let verdict = replayed.judgement.as_ref().map(crate::store::Judgement::verdict);
     if replayed.status != Status::Cancelled && verdict != Some(judgement.verdict()) {
         warn(&format!(

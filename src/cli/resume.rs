@@ -8,12 +8,12 @@ use super::delivery::ToCheckout;
 use super::inbox::{self, Post};
 use super::local::Local;
 use super::records::user;
-use super::terminal::{warn, warn_of};
+use super::terminal::{say, warn, warn_of};
 use crate::engine::{self, Catalog, Job, Outlook, Reopening};
 use crate::event::Status;
 use crate::fault::bad_input;
 use crate::lanes::Lanes;
-use crate::recipe::{Origin, Recipe};
+use crate::recipe::{Bundle, Origin, Recipe};
 use crate::store::{Entry, Revision, Run, RunDir, RunId, Store};
 use crate::text::count;
 
@@ -47,8 +47,15 @@ pub async fn resume(local: &Local<'_>, store: &Store, run: Run, args: &Args) -> 
     };
     let revision = args.revise.as_ref().map(|words| revision(&run, words)).transpose()?;
     let post = inbox::collect(local, store, &run).await?;
+    match &post {
+        Post::Unclear(complaint) if run.status == Status::Waiting => {
+            return Err(bad_input!("{complaint}"));
+        }
+        Post::Unclear(complaint) => warn(complaint),
+        _ => {}
+    }
     if post == Post::TimedOut || store.rejection(&run.id).await?.is_some() {
-        eprintln!("[mini-ork-resume] {}: it has ended; dispatching nothing", run.id);
+        say(&format!("[mini-ork-resume] {}: it has ended; dispatching nothing", run.id));
         return take_up(local, store, &run, None).await;
     }
     take_up(local, store, &run, Some(Redo { after, revision })).await
@@ -63,19 +70,25 @@ pub async fn carry_on(local: &Local<'_>, store: &Store, run: &Run) -> Result<Run
 pub async fn wait(local: &Local<'_>, store: &Store, mut run: Run) -> Result<Run> {
     let pause = local.operator.safety()?.human_gate.poll_interval();
     if run.status == Status::Waiting {
-        eprintln!(
+        say(&format!(
             "waiting for an answer in {}",
             local.home().inbox_note(run.id.as_str()).display()
-        );
+        ));
     }
+    let mut last = Post::Nothing;
     while run.status == Status::Waiting || run.is_held && run.status == Status::Running {
         if local.cancel.run_until_cancelled(tokio::time::sleep(pause)).await.is_none() {
             break;
         }
         run = store.run(&run.id).await?;
-        if !run.is_held && inbox::collect(local, store, &run).await? != Post::Nothing {
-            run = carry_on(local, store, &run).await?;
+        let post =
+            if run.is_held { Post::Nothing } else { inbox::collect(local, store, &run).await? };
+        match &post {
+            Post::Answered | Post::TimedOut => run = carry_on(local, store, &run).await?,
+            Post::Unclear(complaint) if post != last => warn(complaint),
+            Post::Unclear(_) | Post::Nothing => {}
         }
+        last = post;
     }
     Ok(run)
 }
@@ -88,6 +101,16 @@ async fn take_up(local: &Local<'_>, store: &Store, run: &Run, redo: Option<Redo>
     let delivery = ToCheckout { local, from: &site.repo };
     if let Some(Redo { after, revision }) = redo {
         follow_edits(local, run)?;
+        // Children come after their parents, so going backwards reaches each parent after its children.
+        let mut stale = Vec::new();
+        for id in store.descendants(&run.id).await?.iter().rev() {
+            let child = store.run(id).await?;
+            let has_changed = follow_edits(local, &child)? || stale.contains(id);
+            if let Some(lineage) = child.request.lineage.filter(|_| has_changed) {
+                lease.write(&[Entry::Redispatch(&lineage)]).await?;
+                stale.push(lineage.parent);
+            }
+        }
         let cause = format!("{}/resume/{}", run.id, jiff::Timestamp::now());
         engine.reopen(&lease, &Reopening { actor: &user(env), cause: &cause, after }).await?;
         if let Some(revision) = &revision {
@@ -100,7 +123,7 @@ async fn take_up(local: &Local<'_>, store: &Store, run: &Run, redo: Option<Redo>
             observer: Arc::new(|_| {}),
             cancel: local.cancel.clone(),
         };
-        eprintln!("[mini-ork-resume] {}: {}", run.id, describe(&engine.outlook(job).await?));
+        say(&format!("[mini-ork-resume] {}: {}", run.id, describe(&engine.outlook(job).await?)));
     }
     inbox::withdraw(local.home(), &run.id)?;
     let run = local.drive(&engine, lease, &site, Some(&delivery)).await?;
@@ -109,12 +132,15 @@ async fn take_up(local: &Local<'_>, store: &Store, run: &Run, redo: Option<Redo>
 }
 
 /// A resume follows the recipe as a new run would find it, so that a mended script or prompt counts.
-fn follow_edits(local: &Local<'_>, run: &Run) -> Result<()> {
+/// Says whether that differs from what the run followed.
+fn follow_edits(local: &Local<'_>, run: &Run) -> Result<bool> {
     let (name, selection) = (&run.recipe, &run.request.selection);
     let catalog =
         Catalog::new(local.home(), local.checkout.repo(), local.checkout.resolve("HEAD")?)?;
     let origin = match &selection.origin {
-        Origin::Directory(dir) => dir.is_dir().then(|| selection.origin.clone()),
+        own @ (Origin::Directory(_) | Origin::Within(_)) => {
+            catalog.bundle(name, own).is_ok().then(|| own.clone())
+        }
         // A built-in recipe of the same name is not the user's own, gone missing.
         own => catalog
             .find(name)
@@ -124,12 +150,14 @@ fn follow_edits(local: &Local<'_>, run: &Run) -> Result<()> {
     };
     let Some(origin) = origin else {
         warn(&format!("the recipe {name} is gone, so the run follows its own copy"));
-        return Ok(());
+        return Ok(false);
     };
     let (bundle, mut warnings) = (catalog.bundle(name, &origin)?, Vec::new());
     Recipe::load(name, &bundle, &selection.terms, &mut warnings)?;
     warn_of(&warnings);
-    engine::keep_recipe(&RunDir::of(local.home(), &run.id), &bundle)
+    let dir = RunDir::of(local.home(), &run.id);
+    let is_same = Bundle::read(&dir.recipe()).is_ok_and(|kept| kept.is_same_as(&bundle));
+    engine::keep_recipe(&dir, &bundle).map(|()| !is_same)
 }
 
 async fn find_checkpoint(store: &Store, run: &Run, named: &str) -> Result<u32> {

@@ -95,7 +95,7 @@ fn choose(
         name => catalog.choose(kickoff, name.as_deref(), warnings)?,
     };
     let place = &recipe.bundle.place;
-    let differs = |on_disk: Bundle| on_disk.digest(|_| true) != recipe.bundle.digest(|_| true);
+    let differs = |on_disk: Bundle| !on_disk.is_same_as(&recipe.bundle);
     if selection.origin == Origin::Repository
         && Bundle::read(&local.checkout.root().join(place)).is_ok_and(differs)
     {

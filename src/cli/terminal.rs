@@ -18,8 +18,13 @@ const MAX_FINDING_BYTES: usize = 1_500;
 const MAX_LINE_CHARS: usize = 400;
 const MAX_CELL_CHARS: usize = 100;
 
+/// A line on stderr. If nobody reads that any more, a run must go on all the same.
+pub fn say(line: &str) {
+    writeln!(io::stderr(), "{line}").ok();
+}
+
 pub fn warn(message: &str) {
-    eprintln!("{} {}", style("warning:").for_stderr().yellow(), printable(message));
+    say(&format!("{} {}", style("warning:").for_stderr().yellow(), printable(message)));
 }
 
 pub fn warn_of(warnings: &[Warning]) {

@@ -37,6 +37,8 @@ pub struct RepoSettings {
     pub merge_method: Option<MergeMethod>,
     /// How many writers must approve the bot's commit.
     pub approvals: NonZeroUsize,
+    /// A shell command whose running time `builtin:benchmark` measures.
+    pub benchmark: Option<String>,
     /// In place of the recipe's.
     pub delivery: Option<DeliveryKind>,
     /// The keys to which the file gives a value.
@@ -126,6 +128,7 @@ impl Default for RepoSettings {
             budget_usd: None,
             merge_method: None,
             approvals: NonZeroUsize::MIN,
+            benchmark: None,
             delivery: None,
             written: BTreeSet::new(),
         }
@@ -159,6 +162,7 @@ impl RepoSettings {
             budget_usd,
             merge_method,
             approvals,
+            benchmark,
             delivery
         )
     }

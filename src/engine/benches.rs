@@ -16,11 +16,14 @@ use tokio::sync::{MappedMutexGuard, MutexGuard, OnceCell};
 use super::scope;
 use super::session::Session;
 use crate::proof::{Brief, Judge};
-use crate::sandbox::View;
+use crate::sandbox::{Access, Mount, Sandbox, View};
 use crate::workspace::{CommitId, Worktree, remove_all};
 
 /// Where trees are shown when there is no checkout whose path they could take.
 const NEUTRAL_PATH: &str = "/workspace";
+const SHOWN_UNDER: &str = "/run/mini-ork/node";
+/// The one directory of a recipe that its agents see too.
+const TOOLS: &str = "tools";
 
 pub struct Benches<'a> {
     session: &'a Session<'a>,
@@ -41,11 +44,13 @@ pub enum Purpose {
 }
 
 pub struct Bench {
-    purpose: Purpose,
+    pub purpose: Purpose,
     pub worktree: Worktree,
     pub view: View,
     /// Where a node writes its outputs, outside the tree.
     pub desk: PathBuf,
+    /// What its home directory held to begin with.
+    furniture: Vec<PathBuf>,
 }
 
 /// What every agent is told about the repository.
@@ -58,25 +63,30 @@ pub struct HouseRules {
 pub struct Loan<'a> {
     benches: &'a Benches<'a>,
     bench: Option<Bench>,
+    pub is_new: bool,
     /// The implementer whose edits are in no snapshot yet. They are kept if it is stopped.
     pub unsaved_work_of: Option<&'a str>,
 }
 
 impl<'a> Benches<'a> {
     pub fn new(session: &'a Session<'a>, base: CommitId) -> Result<Self> {
-        remove_all(&session.dir.scratch())?;
+        // What an earlier sitting left may still be in use by a process that outlived it.
+        if let Err(error) = remove_all(&session.dir.scratch()) {
+            tracing::warn!("cannot remove {}: {error}", session.dir.scratch().display());
+        }
+        fs::create_dir_all(&session.scratch)?;
         let (judge, idle, made, house_rules) = Default::default();
         Ok(Self { session, base, judge, idle, made, house_rules })
     }
 
     /// There is one, so its users take turns.
     pub async fn judge(&self) -> Result<MappedMutexGuard<'_, Judge>> {
-        let Session { engine, site, run, dir, .. } = self.session;
+        let Session { engine, site, run, scratch, .. } = self.session;
         let mut slot = self.judge.lock().await;
         let judge = if let Some(judge) = slot.take() {
             judge
         } else {
-            let scratch = dir.scratch().join("judge");
+            let scratch = scratch.join("judge");
             fs::create_dir_all(&scratch)?;
             Judge::new(Brief {
                 sandbox: engine.sandbox.clone(),
@@ -108,30 +118,50 @@ impl<'a> Benches<'a> {
             let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
             idle.iter().rposition(|bench| bench.purpose == purpose).map(|at| idle.swap_remove(at))
         };
-        let bench = match used {
-            Some(bench) => bench,
-            None => Box::pin(self.build(purpose)).await?,
-        };
-        Ok(Loan { benches: self, bench: Some(bench), unsaved_work_of: None })
+        let Some(bench) = used else { return self.borrow_new(purpose).await };
+        if matches!(purpose, Purpose::Change | Purpose::Base) {
+            for path in
+                listing(&bench.view.home)?.iter().filter(|path| !bench.furniture.contains(path))
+            {
+                remove_all(path)?;
+            }
+        }
+        Ok(Loan { benches: self, bench: Some(bench), is_new: false, unsaved_work_of: None })
+    }
+
+    /// One whose build caches, too, no other node has written to.
+    pub async fn borrow_new(&'a self, purpose: Purpose) -> Result<Loan<'a>> {
+        let bench = Some(Box::pin(self.build(purpose)).await?);
+        Ok(Loan { benches: self, bench, is_new: true, unsaved_work_of: None })
     }
 
     async fn build(&self, purpose: Purpose) -> Result<Bench> {
         let Session { engine, site, recipe, dir, .. } = self.session;
-        let scratch =
-            dir.scratch().join(format!("bench-{}", self.made.fetch_add(1, Ordering::Relaxed)));
+        let scratch = self
+            .session
+            .scratch
+            .join(format!("bench-{}", self.made.fetch_add(1, Ordering::Relaxed)));
         let mut worktree = Worktree::create(&site.repo, &scratch.join("tree"), self.base)?;
         let mut view =
             engine.sandbox.enclose(&worktree, &self.shown_at(), &scratch.join("home"))?;
         view.env.extend(site.settings.env.clone());
+        if recipe.bundle.has_dir(TOOLS) {
+            show(
+                &engine.sandbox,
+                &mut view,
+                "MINI_ORK_TOOLS",
+                Mount::new(dir.recipe().join(TOOLS), TOOLS, Access::ReadOnly),
+            );
+        }
         if recipe.policy.needs_dependencies {
             let mut judge = self.judge().await?;
-            if recipe.runs_tests() || judge.has_dependencies() {
+            if recipe.runs_tests || judge.has_dependencies() {
                 judge.furnish(&mut worktree, &mut view).await?;
             }
         }
         let desk = scratch.join("desk");
         fs::create_dir(&desk)?;
-        Ok(Bench { purpose, worktree, view, desk })
+        Ok(Bench { purpose, worktree, furniture: listing(&view.home)?, view, desk })
     }
 
     fn shown_at(&self) -> PathBuf {
@@ -147,13 +177,30 @@ impl<'a> Benches<'a> {
     }
 }
 
+fn listing(dir: &Path) -> std::io::Result<Vec<PathBuf>> {
+    fs::read_dir(dir)?.map(|entry| Ok(entry?.path())).collect()
+}
+
+/// Shows something of the run's, and says where in `variable`. The mount's target is only a name.
+pub fn show(sandbox: &Sandbox, view: &mut View, variable: &str, mount: Mount) {
+    let target = if sandbox.isolates() {
+        Path::new(SHOWN_UNDER).join(&mount.target)
+    } else {
+        mount.source.clone()
+    };
+    view.env.insert(variable.to_owned(), target.to_string_lossy().into_owned());
+    view.mounts.push(Mount { target, ..mount });
+}
+
 impl Drop for Benches<'_> {
     fn drop(&mut self) {
         *self.judge.get_mut() = None;
-        let scratch = self.session.dir.scratch();
-        if let Err(error) = tokio::task::block_in_place(|| remove_all(&scratch)) {
+        let scratch = &self.session.scratch;
+        if let Err(error) = tokio::task::block_in_place(|| remove_all(scratch)) {
             tracing::warn!("cannot remove {}: {error}", scratch.display());
         }
+        // It fails only if another sitting has begun, whose it then is.
+        fs::remove_dir(self.session.dir.scratch()).ok();
     }
 }
 

@@ -19,8 +19,8 @@ pub struct Catalog<'a> {
     home: &'a Home,
     /// With the tree of its base branch.
     repository: Option<(&'a Repo, TreeId)>,
-    /// Of the repository's recipes, as `<recipe>/<path>`, with their sizes.
-    files: Vec<(String, u64)>,
+    /// Of the repository's recipes, as `<recipe>/<path>`, with their sizes. A link has none.
+    files: Vec<(String, Option<u64>)>,
 }
 
 impl<'a> Catalog<'a> {
@@ -77,14 +77,24 @@ impl<'a> Catalog<'a> {
         self.select(kickoff, Some((name, Origin::Directory(dir))), warnings)
     }
 
-    /// The recipe that a subgraph names. One beside its parent's directory comes first.
-    pub(super) fn choose_child(
+    /// The recipe that a subgraph of `parent` names: within it, beside its directory, or as any other.
+    pub fn choose_child(
         &self,
         kickoff: &str,
         name: &str,
-        parent: &Origin,
+        parent: &Recipe,
+        origin: &Origin,
     ) -> Result<(Recipe, Selection)> {
-        let sibling = match parent {
+        if let Some(dir) = name.strip_prefix("./") {
+            let (name, bundle) = (format!("{}/{dir}", parent.name), parent.bundle.within(dir)?);
+            let selection =
+                Selection { origin: Origin::Within(origin.clone().into()), ..Selection::default() };
+            return Ok((
+                Recipe::load(&name, &bundle, &selection.terms, &mut Vec::new())?,
+                selection,
+            ));
+        }
+        let sibling = match origin {
             Origin::Directory(dir) if is_plain(name) => Some(dir.with_file_name(name)),
             _ => None,
         };
@@ -109,13 +119,23 @@ impl<'a> Catalog<'a> {
     pub fn bundle(&self, name: &str, origin: &Origin) -> Result<Bundle> {
         match origin {
             Origin::Directory(dir) => Bundle::read(dir),
+            Origin::Within(outer) => {
+                let (recipe, dir) =
+                    name.rsplit_once('/').context("a recipe within another needs its name")?;
+                self.bundle(recipe, outer)?.within(dir)
+            }
             Origin::Home => Bundle::read(&self.home.recipes().join(name)),
             Origin::BuiltIn => Bundle::built_in(name)
                 .ok_or_else(|| bad_input!("there is no built-in recipe `{name}`")),
             Origin::Repository => {
                 let (repo, tree) = self.repository.context("there is no repository")?;
                 let place = format!("{REPOSITORY_DIR}/{name}");
-                if self.files_of(name).map(|(_, bytes)| bytes).sum::<u64>() > Bundle::MAX_BYTES {
+                if let Some((link, _)) = self.files_of(name).find(|(_, bytes)| bytes.is_none()) {
+                    return Err(Bundle::has_link(&format!("{place}/{link}")));
+                }
+                if self.files_of(name).filter_map(|(_, bytes)| bytes).sum::<u64>()
+                    > Bundle::MAX_BYTES
+                {
                     return Err(Bundle::too_large(&place));
                 }
                 let read = |(path, _): (&str, _)| {
@@ -192,7 +212,7 @@ impl<'a> Catalog<'a> {
         }
     }
 
-    fn files_of(&self, name: &str) -> impl Iterator<Item = (&str, u64)> {
+    fn files_of(&self, name: &str) -> impl Iterator<Item = (&str, Option<u64>)> {
         self.files.iter().filter_map(move |(path, bytes)| {
             Some((path.strip_prefix(name)?.strip_prefix('/')?, *bytes))
         })

@@ -5,11 +5,13 @@ use std::collections::HashSet;
 use anyhow::Result;
 use serde::de::IgnoredAny;
 
-use super::benches::Benches;
-use super::nodes::Halt;
+use super::benches::{Benches, Purpose};
+use super::nodes::{Halt, NO_BENCHMARK};
 use super::session::Session;
 use super::{Catalog, scope};
 use crate::event::{Event, Status};
+use crate::recipe::{Builtin, Requirement};
+use crate::sandbox::Command;
 use crate::store::{Ending, Entry, Point, RunDir, Step};
 
 const POINT: Point = Point::Step(Step::Preflight);
@@ -18,9 +20,14 @@ pub fn is_done(session: &Session<'_>) -> Result<bool> {
     Ok(session.ledger.recall::<IgnoredAny>(&POINT)?.is_some())
 }
 
-pub async fn run(session: &Session<'_>, benches: &Benches<'_>) -> Result<Option<Halt>> {
+pub async fn run<'a>(session: &'a Session<'a>, benches: &'a Benches<'a>) -> Result<Option<Halt>> {
     if let Some((_, halt)) = session.ledger.recall(&POINT)? {
         return Ok(halt);
+    }
+    if !session.dir.path().join(RunDir::PLAN).exists() {
+        session
+            .dir
+            .jot(RunDir::PLAN, serde_json::to_string_pretty(&session.plan_file(None))? + "\n")?;
     }
     let (node, round) = (POINT.name(), 1);
     let started = Event::NodeStarted { node: node.clone(), round };
@@ -35,7 +42,7 @@ pub async fn run(session: &Session<'_>, benches: &Benches<'_>) -> Result<Option<
     let (event, ending) = if let Some(halt) = &halt {
         (Event::NodeFailed { node, round, cause: halt.cause.clone() }, Ending::Failed)
     } else {
-        let summary = if session.recipe.runs_tests() {
+        let summary = if session.recipe.runs_tests {
             "the sandbox, the lanes and the base's tests are ready"
         } else {
             "the sandbox and the lanes are ready"
@@ -46,18 +53,50 @@ pub async fn run(session: &Session<'_>, benches: &Benches<'_>) -> Result<Option<
     Ok(halt)
 }
 
-async fn find_obstacle(session: &Session<'_>, benches: &Benches<'_>) -> Result<Option<Halt>> {
+async fn find_obstacle<'a>(
+    session: &'a Session<'a>,
+    benches: &'a Benches<'a>,
+) -> Result<Option<Halt>> {
     session.engine.lanes.check(session.recipe.lanes())?;
     scope::Rules::of(session, benches.base)?;
     check_interpreters(session)?;
     check_children(session)?;
-    if !session.recipe.runs_tests() {
+    let has_benchmark =
+        session.recipe.graph.nodes().any(|node| node.role.builtin() == Some(Builtin::Benchmark));
+    anyhow::ensure!(!has_benchmark || session.site.settings.benchmark.is_some(), NO_BENCHMARK);
+    if let Some(Requirement { name, install, .. }) = first_unmet(session, benches).await? {
+        return Ok(Some(Halt::new(
+            format!("The recipe needs {name}, which the sandbox does not have."),
+            install,
+        )));
+    }
+    if !session.recipe.runs_tests {
         return Ok(None);
     }
     let log = session.dir.path().join(RunDir::log_name(&POINT.name()));
     let obstacle = benches.judge().await?.preflight(&log).await?;
     Ok(obstacle
         .map(|gate| Halt::new(gate.summary, gate.next_step.as_deref().unwrap_or(Halt::MEND))))
+}
+
+async fn first_unmet<'a>(
+    session: &'a Session<'a>,
+    benches: &'a Benches<'a>,
+) -> Result<Option<&'a Requirement>> {
+    for requirement in &session.recipe.requirements {
+        let bench = benches.borrow(Purpose::Base).await?;
+        if !session
+            .engine
+            .sandbox
+            .run(&bench.view, &Command::shell(&requirement.check))
+            .await?
+            .exit
+            .is_success()
+        {
+            return Ok(Some(requirement));
+        }
+    }
+    Ok(None)
 }
 
 fn check_interpreters(session: &Session<'_>) -> Result<()> {
@@ -85,24 +124,21 @@ fn check_interpreters(session: &Session<'_>) -> Result<()> {
 /// Every recipe that a child run might follow loads, and has its lanes.
 fn check_children(session: &Session<'_>) -> Result<()> {
     let Session { engine, site, run, recipe, .. } = session;
-    let origin = &run.request.selection.origin;
-    let mut pending: Vec<_> =
-        recipe.children().map(|name| (name.to_owned(), origin.clone())).collect();
-    if pending.is_empty() {
+    if recipe.children().next().is_none() {
         return Ok(());
     }
-    let (catalog, mut seen) =
-        (Catalog::new(&engine.home, &site.repo, run.request.settings_from)?, HashSet::new());
-    while let Some((name, parent)) = pending.pop() {
-        if seen.insert(name.clone()) {
-            let (child, selection) = catalog.choose_child("", &name, &parent)?;
+    let catalog = Catalog::new(&engine.home, &site.repo, run.request.settings_from)?;
+    let (mut pending, mut seen) =
+        (vec![(recipe.clone(), run.request.selection.origin.clone())], HashSet::new());
+    while let Some((parent, origin)) = pending.pop() {
+        for name in parent.children() {
+            let (child, selection) = catalog.choose_child("", name, &parent, &origin)?;
             engine.lanes.check(child.lanes())?;
             anyhow::ensure!(
                 child.graph.nodes().all(|node| !node.is_reviewed),
                 "the recipe {name} has `review_after_nodes`, and a child run cannot wait for a person"
             );
-            pending
-                .extend(child.children().map(|name| (name.to_owned(), selection.origin.clone())));
+            pending.extend(seen.insert(child.name.clone()).then_some((child, selection.origin)));
         }
     }
     Ok(())

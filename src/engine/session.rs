@@ -12,7 +12,7 @@ use super::ledger::Ledger;
 use super::{Delivery, Engine, Job, Site, recipe_of};
 use crate::event::{Event, Status};
 use crate::kickoff::Kickoff;
-use crate::recipe::Recipe;
+use crate::recipe::{Classification, Drawing, Plan, Recipe};
 use crate::secrets;
 use crate::store::{Artifact, Decision, Decisions, Ending, Entry, Lease, Point, Run, RunDir, Step};
 use crate::workspace::{Author, CommitId, TreeId};
@@ -35,6 +35,8 @@ pub struct Session<'a> {
     pub recipe: Recipe,
     pub kickoff: Kickoff,
     pub dir: RunDir,
+    /// This sitting's alone, so that nothing left running by another can write to it.
+    pub scratch: std::path::PathBuf,
     pub ledger: Ledger<'a>,
     pub ceiling: Ceiling,
     /// Held while a child run is counted and queued.
@@ -67,6 +69,9 @@ impl<'a> Session<'a> {
             ),
             kickoff: kickoff.transpose()?.unwrap_or_default(),
             dir: RunDir::of(&engine.home, &run.id),
+            scratch: RunDir::of(&engine.home, &run.id)
+                .scratch()
+                .join(format!("{:.8}", uuid::Uuid::new_v4().to_string())),
             ledger: Ledger::read(lease).await?,
             births: tokio::sync::Mutex::default(),
             recipe,
@@ -165,6 +170,28 @@ impl<'a> Session<'a> {
 
     pub async fn current(&self) -> Result<Run> {
         self.lease.store().run(&self.run.id).await
+    }
+
+    /// The recipe's graph, with the planner's answer once there is one.
+    pub fn plan_file<'s>(&'s self, plan: Option<&'s Plan>) -> impl Serialize {
+        #[derive(Serialize)]
+        struct File<'a> {
+            #[serde(flatten)]
+            plan: Option<&'a Plan>,
+            recipe: &'a str,
+            version: Option<&'a str>,
+            classification: &'a Classification,
+            #[serde(flatten)]
+            graph: Drawing<'a>,
+        }
+        let (recipe, classification) = (&self.recipe, &self.run.request.selection.classification);
+        File {
+            plan,
+            recipe: &recipe.name,
+            version: recipe.version.as_deref(),
+            classification,
+            graph: recipe.graph.drawing(),
+        }
     }
 
     pub fn on_activity(&self) -> Arc<dyn Fn(String) + Send + Sync> {

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `steps` | the rules: suite, integrity, witness, strength and honesty |
 //! | `diff`, `layout`, `syntax` | what can be known of a change by reading it |
+//! | `prose` | the links, citations and examples in documents |
 //! | `lab`, `project`, `runners` | running a tree's tests and getting each one's result |
 
 mod diff;
@@ -12,6 +13,7 @@ mod lab;
 mod layout;
 mod metamorphic;
 mod project;
+pub mod prose;
 mod ruling;
 mod runners;
 mod steps;
@@ -71,6 +73,8 @@ pub struct Change {
     pub extra_tests: Vec<(String, Vec<u8>)>,
     /// Evidence for the claim `fix`. Other claims leave them out.
     pub blind_tests: Vec<BlindTest>,
+    /// Each new test must be a witness, and not only one of them.
+    pub has_scenarios: bool,
 }
 
 /// A file of tests that a model wrote from the kickoff alone. It is never part of the change.

@@ -16,7 +16,7 @@ static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/recipes");
 /// Read the same however an editor saved them. A shell would choke on a carriage return.
 const TEXT_ENDINGS: &[&str] = &[".yaml", ".yml", ".md", ".txt", ".sh", ".bash", ".py"];
 
-/// Regular files only: a link could lead out of the recipe. Cheap to clone.
+/// Cheap to clone.
 #[derive(Debug, Clone)]
 pub struct Bundle {
     /// Names the directory in messages.
@@ -64,9 +64,14 @@ impl Bundle {
         let unreadable = |error: &dyn std::fmt::Display| bad_input!("cannot read {place}: {error}");
         let (mut files, mut bytes) = (Vec::new(), 0);
         let mut walk = ignore::WalkBuilder::new(dir);
-        walk.standard_filters(false).filter_entry(|entry| entry.file_name() != ".git");
+        walk.standard_filters(false).filter_entry(|entry| {
+            entry.file_name() != ".git" && entry.file_name() != "__pycache__"
+        });
         for entry in walk.build() {
             let entry = entry.map_err(|error| unreadable(&error))?;
+            if entry.depth() > 0 && entry.path_is_symlink() {
+                return Err(Self::has_link(&entry.path().display().to_string()));
+            }
             if !entry.file_type().is_some_and(|kind| kind.is_file()) {
                 continue;
             }
@@ -80,6 +85,12 @@ impl Bundle {
         Ok(Self::new(&place, files))
     }
 
+    pub fn has_link(place: &str) -> anyhow::Error {
+        bad_input!(
+            "{place} is a link, which could lead out of the recipe; put the file itself there"
+        )
+    }
+
     pub fn too_large(place: &str) -> anyhow::Error {
         bad_input!("the recipe {place} is larger than the limit of {} MiB", Self::MAX_BYTES >> 20)
     }
@@ -88,8 +99,33 @@ impl Bundle {
         self.files.get(path).map(Vec::as_slice)
     }
 
+    pub fn has_dir(&self, dir: &str) -> bool {
+        let prefix = format!("{dir}/");
+        self.files.range(prefix.clone()..).next().is_some_and(|(path, _)| path.starts_with(&prefix))
+    }
+
+    /// The recipe that is kept in this one's directory `dir`.
+    pub fn within(&self, dir: &str) -> Result<Self> {
+        let named = dir;
+        let dir = inner_path(named).filter(|dir| !dir.contains('/') && self.has_dir(dir));
+        let dir = dir.ok_or_else(|| {
+            bad_input!(
+                "{} has no directory `{named}` at its top, for a child run to follow",
+                self.place
+            )
+        })?;
+        let own = |(path, content): (&str, &[u8])| {
+            Some((path.strip_prefix(&dir)?.strip_prefix('/')?.to_owned(), content.to_vec()))
+        };
+        Ok(Self::new(&format!("{}/{dir}", self.place), self.files().filter_map(own)))
+    }
+
     pub fn files(&self) -> impl Iterator<Item = (&str, &[u8])> {
         self.files.iter().map(|(path, content)| (path.as_str(), content.as_slice()))
+    }
+
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.files == other.files
     }
 
     /// Changes with the name or content of any file that `counts`.

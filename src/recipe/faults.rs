@@ -53,6 +53,12 @@ impl Faults {
 impl<'a> Sheet<'a> {
     /// A file that is not there reads as an empty one.
     pub fn open(bundle: &'a Bundle, path: &str, faults: &'a RefCell<Faults>) -> Self {
+        let other_ending = path.replace(".yaml", ".yml");
+        let path = if bundle.get(path).is_none() && bundle.get(&other_ending).is_some() {
+            &other_ending
+        } else {
+            path
+        };
         let text = String::from_utf8_lossy(bundle.get(path).unwrap_or_default()).into_owned();
         let place = format!("{}/{path}", bundle.place);
         Self { bundle, faults, place, text, lines: OnceCell::new() }
@@ -100,10 +106,9 @@ impl<'a> Sheet<'a> {
     pub fn file(&self, key: &str, named: &str) -> Option<String> {
         match inner_path(named) {
             None => self.refuse(key, format!("`{named}` leaves the recipe; copy the file into it")),
-            Some(path) if self.bundle.get(&path).is_none() => self.refuse(
-                key,
-                format!("`{named}` is missing; write it in the recipe, as a file and not a link"),
-            ),
+            Some(path) if self.bundle.get(&path).is_none() => {
+                self.refuse(key, format!("`{named}` is missing; write it in the recipe"))
+            }
             path => path,
         }
     }

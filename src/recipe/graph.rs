@@ -56,6 +56,13 @@ impl Graph {
         Bfs::new(&self.0, node).iter(&self.0)
     }
 
+    /// Tells whether a node is `node` or waits for it, at a bit for each node.
+    pub(super) fn follows(&self, node: NodeId) -> impl Fn(NodeId) -> bool + use<> {
+        let mut search = Bfs::new(&self.0, node);
+        while search.next(&self.0).is_some() {}
+        move |other| search.discovered.contains(other.index())
+    }
+
     /// Whether `later` is `node` or waits for it.
     pub fn leads_to(&self, node: NodeId, later: NodeId) -> bool {
         has_path_connecting(&self.0, node, later, None)

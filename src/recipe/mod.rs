@@ -35,7 +35,7 @@ pub use self::node::{
 pub use self::plan::Plan;
 pub use self::policy::{Contract, Policy, Rollback, Terms};
 pub use self::prompt::Prompt;
-pub use self::written::{Dispatch, Schema, Writes};
+pub use self::written::{Dispatch, Remit, Requirement, Schema, Writes};
 use crate::config::Warning;
 
 #[derive(Debug, Clone)]
@@ -46,6 +46,8 @@ pub struct Recipe {
     pub graph: Graph,
     pub policy: Policy,
     pub contract: Contract,
+    pub requirements: Vec<Requirement>,
+    pub runs_tests: bool,
     pub bundle: Bundle,
     /// Of the files that any script might read.
     pub helpers_digest: String,
@@ -97,16 +99,10 @@ impl Recipe {
         })
     }
 
-    pub fn runs_tests(&self) -> bool {
-        self.graph
-            .nodes()
-            .any(|node| matches!(node.role, Role::Check(Check::Builtin(Builtin::Tests))))
-    }
-
     fn what_proof_lacks(&self) -> Option<&'static str> {
         let can_prove = |node: &Node| match &node.role {
             Role::Check(Check::Builtin(builtin)) => {
-                matches!(builtin, Builtin::Tests | Builtin::Metamorphic)
+                !matches!(builtin, Builtin::Typecheck | Builtin::Lint | Builtin::Plan)
             }
             Role::Check(Check::Scripts { duty, .. }) => {
                 *duty == Duty::Proof && node.stage == Stage::Final

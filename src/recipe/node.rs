@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::written::{Dispatch, Visibility, Writes};
+use super::written::{Dispatch, Remit, Visibility, Writes};
 use super::{NodeId, Prompt};
 use crate::verdict::{GateKind, Need};
 
@@ -23,6 +23,8 @@ pub struct Node {
     pub is_reviewed: bool,
     /// No later node may change the files that this one wrote.
     pub seals: bool,
+    /// The only files that this node may change, if not all.
+    pub remit: Option<Remit>,
     pub stage: Stage,
     pub time_limit: Option<Duration>,
     pub env: BTreeMap<String, String>,
@@ -91,11 +93,28 @@ pub enum Check {
 #[strum(serialize_all = "lowercase")]
 pub enum Builtin {
     Tests,
+    /// The tests, which must not change, and must catch mutants of the changed lines.
+    Refactor,
+    /// The tests, each new one of which must be a witness.
+    Scenarios,
     Typecheck,
     Lint,
     Metamorphic,
     /// The commands of the plan's checks.
     Plan,
+    Links,
+    /// The code blocks that are marked to be run.
+    Examples,
+    /// The code blocks that are not marked otherwise.
+    Samples,
+    Citations,
+    Benchmark,
+}
+
+impl Builtin {
+    pub fn runs_tests(self) -> bool {
+        matches!(self, Self::Tests | Self::Refactor | Self::Scenarios)
+    }
 }
 
 /// What a script is there for.
@@ -188,6 +207,7 @@ impl Node {
             continues_on_fail: false,
             is_reviewed: false,
             seals: false,
+            remit: None,
             stage: Stage::Final,
             time_limit: None,
             env: BTreeMap::new(),
@@ -209,6 +229,13 @@ impl Role {
             | Self::Reviewer(ask, _)
             | Self::Reflector(ask) => Some(ask),
             Self::Check(_) | Self::Child { .. } | Self::Publisher | Self::Rollback => None,
+        }
+    }
+
+    pub fn builtin(&self) -> Option<Builtin> {
+        match self {
+            Self::Check(Check::Builtin(builtin)) => Some(*builtin),
+            _ => None,
         }
     }
 

@@ -45,11 +45,9 @@ impl Plan {
         }
     }
 
-    /// The checks that can be run, by id.
-    pub fn commands(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.verifier_contract.checks.iter().filter_map(|check| {
-            let command = check.command.as_deref().filter(|command| !command.trim().is_empty())?;
-            Some((check.id.as_str(), command))
-        })
+    pub fn commands(&self) -> impl Iterator<Item = &str> {
+        let commands =
+            self.verifier_contract.checks.iter().filter_map(|check| check.command.as_deref());
+        commands.filter(|command| !command.trim().is_empty())
     }
 }

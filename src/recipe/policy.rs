@@ -39,6 +39,8 @@ pub enum Rollback {
 pub struct Contract {
     pub kind: ArtifactKind,
     pub files: Vec<GlobMatcher>,
+    /// Empty if any file may change.
+    pub allowed: Vec<GlobMatcher>,
     pub max_bytes: Option<usize>,
 }
 
@@ -64,7 +66,10 @@ impl Contract {
     }
 
     pub(super) fn has_terms(&self) -> bool {
-        self.wanted_files().is_some() || !self.files.is_empty() || self.max_bytes.is_some()
+        self.wanted_files().is_some()
+            || !self.files.is_empty()
+            || !self.allowed.is_empty()
+            || self.max_bytes.is_some()
     }
 }
 

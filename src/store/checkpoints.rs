@@ -104,13 +104,22 @@ pub(super) async fn drop_for_resume(
     after: Option<u32>,
     connection: &mut AnyConnection,
 ) -> Result<()> {
+    // A child's checkpoints have numbers of their own, so they are told apart by their time.
+    let id = after.map_or(i64::MAX, i64::from);
+    let written_at = sqlx::query_scalar(
+        "SELECT created_at FROM checkpoints WHERE run_id = $1 AND seq = $2
+         UNION ALL SELECT created_at FROM node_checkpoints WHERE run_id = $1 AND seq = $2",
+    );
+    let time: Option<i64> =
+        written_at.bind(run.as_str()).bind(id).fetch_optional(&mut *connection).await?;
     for sql in [
-        "DELETE FROM checkpoints WHERE run_id IN (SELECT id FROM task_runs WHERE id = $1 OR root_id = $1)
-         AND (status = 'failed' OR step_id = 'verify' OR run_id = $1 AND seq > $2)",
-        "DELETE FROM node_checkpoints WHERE run_id IN (SELECT id FROM task_runs WHERE id = $1 OR root_id = $1)
-         AND (status = 'failed' OR run_id = $1 AND seq > $2)",
+        "DELETE FROM checkpoints WHERE run_id IN (SELECT id FROM task_runs WHERE id = $1 OR root_id = $1) AND
+         (status = 'failed' OR step_id = 'verify' OR run_id = $1 AND seq > $2 OR run_id <> $1 AND created_at > $3)",
+        "DELETE FROM node_checkpoints WHERE run_id IN (SELECT id FROM task_runs WHERE id = $1 OR root_id = $1) AND
+         (status = 'failed' OR run_id = $1 AND seq > $2 OR run_id <> $1 AND created_at > $3)",
     ] {
-        sqlx::query(sql).bind(run.as_str()).bind(after.map_or(i64::MAX, i64::from)).execute(&mut *connection).await?;
+        let query = sqlx::query(sql).bind(run.as_str()).bind(id).bind(time.unwrap_or(i64::MAX));
+        query.execute(&mut *connection).await?;
     }
     Ok(())
 }

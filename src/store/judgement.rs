@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::recipe::{Plan, Port};
-use crate::verdict::{self, GateKind, GateResult, Outcome, Verdict};
+use crate::verdict::{self, Finding, GateKind, GateResult, Outcome, Verdict};
 use crate::workspace::{CommitId, TreeId};
 
 /// An existing commit for a run to take up.
@@ -66,6 +66,7 @@ pub struct Judgement {
 
 /// What nodes leave for later ones. It outlasts a walk, so that a revision is judged with it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Carried {
     pub plan: Option<Plan>,
     /// By node: the answer of a researcher that has no outputs.
@@ -74,14 +75,17 @@ pub struct Carried {
     pub outputs: BTreeMap<String, Vec<Output>>,
     /// The most approvals that the recipe of any child run asks for.
     pub approvals: usize,
+    /// The planners and researchers that have done their part.
+    pub finished: BTreeSet<String>,
+    /// What was found of the work on its way, which judging the final patch cannot find again.
+    pub interim: Vec<GateResult>,
+    pub claims: Claims,
     /// By node. One that had its turn and wrote none has an empty entry.
-    #[serde(default)]
     pub blind_tests: BTreeMap<String, Vec<BlindTest>>,
     /// The last tree on which a hidden variation failed.
     #[serde(default)]
     pub failed_variation: Option<TreeId>,
     /// `host:port` for each host that the proxy would not connect an agent to.
-    #[serde(default)]
     pub refused_hosts: BTreeSet<String>,
 }
 
@@ -121,6 +125,17 @@ impl Carried {
         let all = self.blind_tests.values().flatten();
         all.filter(|test| matches!(test.kept, Kept::Reproduction { .. }))
     }
+}
+
+/// Which paths nodes have kept for themselves, or taken from each other.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Claims {
+    /// Paths that two nodes wrote, of which neither waits for the other.
+    pub clashes: Vec<Finding>,
+    /// By path: the node that sealed it.
+    pub seals: BTreeMap<String, String>,
+    /// By a path that a node changed without leave: why it had none, and the hash that it had, if any.
+    pub trespasses: BTreeMap<String, (String, Option<String>)>,
 }
 
 /// An artifact that a node left on one of its ports.

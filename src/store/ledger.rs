@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use sqlx::AnyConnection;
 
 use super::{
-    Artifact, Checkpoint, Judgement, Lease, Revision, RunId, Store, checkpoints, json_column, now,
+    Artifact, Checkpoint, Judgement, Lease, Lineage, Revision, RunId, Store, checkpoints,
+    json_column, now,
 };
 use crate::event::{Event, Status};
 
@@ -19,6 +20,8 @@ pub enum Entry<'a> {
     Reopen {
         after: Option<u32>,
     },
+    /// Drops the checkpoints of the node that a child run is, in that child's parent.
+    Redispatch(&'a Lineage),
     CancelChildren,
     Revision(&'a Revision),
     Judgement(&'a Judgement),
@@ -50,8 +53,11 @@ impl Entry<'_> {
             .bind(now()),
             Self::Checkpoint(checkpoint) => return checkpoint.write(run, connection).await,
             Self::Reopen { after } => return checkpoints::drop_for_resume(run, *after, connection).await,
+            Self::Redispatch(child) => sqlx::query("DELETE FROM node_checkpoints WHERE run_id = $1 AND node_id = $2")
+                .bind(child.parent.as_str())
+                .bind(&child.node),
             Self::CancelChildren => on_run(
-                "UPDATE task_runs SET status = 'cancelled', holder = NULL, due_at = NULL, fence = fence + 1
+                "UPDATE task_runs SET status = 'cancelled', holder = NULL, due_at = NULL, attempts = 0, fence = fence + 1
                  WHERE root_id = $1 AND status IN ('queued', 'running')",
             ),
             Self::Revision(revision) => on_run(

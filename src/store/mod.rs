@@ -32,7 +32,7 @@ pub use self::decisions::{Choice, Decision, Decisions};
 use self::holder::Holder;
 pub use self::issues::{Candidate, IssueRun, PostedVerdict};
 pub use self::judgement::{
-    BlindTest, Carried, Judgement, Kept, Output, Overlay, Question, Revision, Writer,
+    BlindTest, Carried, Claims, Judgement, Kept, Output, Overlay, Question, Revision, Writer,
 };
 pub use self::lease::{Lease, LeaseLost, Urgency};
 pub use self::ledger::Entry;

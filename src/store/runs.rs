@@ -83,6 +83,8 @@ pub struct Request {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Lineage {
     pub parent: RunId,
+    /// The parent's node that it is.
+    pub node: String,
     pub root: RunId,
     pub generations_left: u32,
     pub max_children: u32,

@@ -43,7 +43,10 @@ pub fn deciding_gates(gates: &[GateResult]) -> Vec<&GateResult> {
         // The first gate that cannot be measured is why the later ones were not.
         Verdict::Unverified => gates_that(GateResult::leaves_unverified).take(1).collect(),
         Verdict::Proven => gates_that(GateResult::proves).collect(),
-        Verdict::Vacuous => gates_that(GateResult::should_have_proved).collect(),
+        Verdict::Vacuous if gates.iter().any(GateResult::should_have_proved) => {
+            gates_that(GateResult::should_have_proved).collect()
+        }
+        Verdict::Vacuous => gates_that(|gate| gate.outcome == Outcome::Vacuous).collect(),
     }
 }
 

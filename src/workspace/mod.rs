@@ -24,3 +24,8 @@ pub use id::{CommitId, TreeId};
 pub use remote::{PushRefused, Remote, is_forbidden, is_missing, is_server_error, is_unreachable};
 pub use repo::{Author, Repo};
 pub use worktree::Worktree;
+
+/// Starts libgit2 now, and not at its first use.
+pub fn start_git() -> anyhow::Result<()> {
+    Ok(git2::Config::new().map(drop)?)
+}

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result};
 use git2::{ErrorCode, ObjectType, Odb, Oid, Repository, RepositoryInitOptions, Signature, Time};
 
-use super::scan::{EXECUTABLE, FILE};
+use super::scan::{EXECUTABLE, Entry, FILE};
 use super::{CommitId, TreeId};
 
 /// Cheap to clone.
@@ -128,24 +128,23 @@ impl Repo {
         Ok(self.read(tree, path)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }
 
-    /// The regular files below `dir` in `tree`, by their paths within it, with their sizes.
-    pub fn files_in(&self, tree: TreeId, dir: &str) -> Result<Vec<(String, u64)>> {
+    /// What is below `dir` in `tree`, by its path within that, with its size if it is a regular file.
+    pub fn files_in(&self, tree: TreeId, dir: &str) -> Result<Vec<(String, Option<u64>)>> {
         self.with(|git| {
             let entry = found(git.find_tree(tree.0)?.get_path(Path::new(dir)))?;
             let Some(dir) = entry.filter(|entry| entry.kind() == Some(ObjectType::Tree)) else {
                 return Ok(Vec::new());
             };
             let (listing, objects) = (super::scan::list_tree(git, TreeId(dir.id()))?, git.odb()?);
-            let files =
-                listing.into_iter().filter(|(_, entry)| matches!(entry.mode, FILE | EXECUTABLE));
-            files
-                .map(|(path, entry)| {
-                    Ok((
-                        path.to_string_lossy().into_owned(),
-                        objects.read_header(entry.id)?.0 as u64,
-                    ))
-                })
-                .collect()
+            let sized = |(path, entry): (PathBuf, Entry)| {
+                let header =
+                    matches!(entry.mode, FILE | EXECUTABLE).then(|| objects.read_header(entry.id));
+                Ok((
+                    path.to_string_lossy().into_owned(),
+                    header.transpose()?.map(|(bytes, _)| bytes as u64),
+                ))
+            };
+            listing.into_iter().map(sized).collect()
         })
     }
 

@@ -8,6 +8,7 @@ mod heavy;
 mod lanes;
 mod layers;
 mod proof;
+mod recipes;
 mod run;
 mod sandbox;
 mod service;

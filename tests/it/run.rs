@@ -30,7 +30,7 @@ async fn a_proven_patch_is_delivered_as_a_branch_and_the_checkout_is_untouched()
     let steps: Vec<_> = ran.stderr.lines().filter(|line| !line.starts_with(' ')).collect();
     assert_snapshot!(redacted(&format!("{}\n{}", steps.join("\n"), ran.stdout)), @"
     warning: the run starts from HEAD, without your uncommitted changes
-    code-fix on [sha]: no task class is above the threshold, so it is the default
+    code-fix on [sha]: the kickoff matches wrong, count, even
     ✓ preflight    the sandbox, the lanes and the base's tests are ready
     ✓ planner      Average the middle pair.
     ✓ reproducer   wrote no test
@@ -267,7 +267,7 @@ async fn bad_input_is_named_before_anything_runs() {
     assert_snapshot!(messages.join("\n"), @"
     error: cannot read missing.md: No such file or directory (os error 2)
     error: ../empty.md is empty; say what is wrong, and what would show that it is fixed
-    error: there is no recipe `poetry`; choose from: code-fix
+    error: there is no recipe `poetry`; choose from: bdd-first-delivery, blog-post, code-fix, db-migration, docs, ops-runbook, post-mvp-delivery, recursive-self-improve, research-synthesis, ui-audit
     error: .. is not in a git repository; name one with --repo
     error: there is no run [run] in this run home; `mini-ork runs` lists them
     error: no model is configured; set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, or write agents.yaml

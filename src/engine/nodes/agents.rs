@@ -28,7 +28,6 @@ pub async fn plan<'a>(
     benches: &'a Benches<'a>,
     files: &mut Vec<Artifact>,
 ) -> Result<Made> {
-    let Session { recipe, run, dir, .. } = task.session;
     let mut bench = benches.borrow(Purpose::Agent).await?;
     let read = |answer: &str| {
         let planned = Planned::read(answer, task.given.may_ask)?;
@@ -43,12 +42,7 @@ pub async fn plan<'a>(
         Planned::Plan(plan) => plan,
         Planned::Question(question) => return Ok(Product::Question(question).into()),
     };
-    let (mut file, graph) = (json!(plan), recipe.graph.drawing());
-    file["recipe"] = json!(recipe.name);
-    file["version"] = json!(recipe.version);
-    file["classification"] = json!(run.request.selection.classification);
-    (file["nodes"], file["edges"]) = (json!(graph.nodes), json!(graph.edges));
-    files.push(dir.write_json(RunDir::PLAN, &file)?);
+    files.push(task.session.dir.write_json(RunDir::PLAN, &task.session.plan_file(Some(&plan)))?);
     Ok(Made { outputs: artifacts::keep(task, filled)?, ..Product::Plan(plan).into() })
 }
 
@@ -169,7 +163,7 @@ pub(super) async fn converse<'a, T>(
     let prompt = ask.prompt.brief(ask.part, values)?;
     dir.jot(&task.file("prompt.md"), &prompt)?;
 
-    let (view, on_activity) = (artifacts::view(task, bench), task.session.on_activity());
+    let (view, on_activity) = (artifacts::view(task, bench)?, task.session.on_activity());
     let assignment = Assignment {
         node: &node.name,
         node_type: ask.part,

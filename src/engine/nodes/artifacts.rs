@@ -9,17 +9,16 @@ use serde_json::{Value, json};
 
 use super::Task;
 use super::given::Handover;
-use crate::engine::benches::Bench;
+use crate::engine::benches::{Bench, show};
 use crate::recipe::{Plan, Port, PortKind};
 use crate::sandbox::{Access, Mount, View};
 use crate::store::{Artifact, Output, RunDir};
 use crate::text::{digest, shorten};
 use crate::verdict::Need;
-use crate::workspace::{is_patch, remove_all};
+use crate::workspace::{ChangeKind, FileChange, is_patch, remove_all};
 
 const MAX_BYTES: u64 = 64 << 20;
 const MAX_BYTES_IN_PROMPT: usize = 100_000;
-const SHOWN_UNDER: &str = "/run/mini-ork/node";
 
 /// A port with the content that was left for it.
 pub type Filled<'a> = (&'a Port, Vec<u8>);
@@ -63,7 +62,7 @@ fn inputs_dir(task: &Task<'_>) -> String {
 }
 
 /// The bench as this node sees it: with its own inputs, and nothing else of the run.
-pub fn view(task: &Task<'_>, bench: &Bench) -> View {
+pub fn view(task: &Task<'_>, bench: &Bench) -> Result<View> {
     let (session, mut view) = (task.session, bench.view.clone());
     let in_run = |path: &str| Some(session.dir.path().join(path)).filter(|path| path.exists());
     let is_script = !task.node.role.scripts().is_empty();
@@ -74,6 +73,7 @@ pub fn view(task: &Task<'_>, bench: &Bench) -> View {
             "inputs",
             task.given.inputs.first().and_then(|_| in_run(&inputs_dir(task))),
         ),
+        ("MINI_ORK_CHANGES_PATH", "changes", is_script.then(|| list_changes(task)).transpose()?),
         ("MINI_ORK_RECIPE_DIR", "recipe", is_script.then(|| session.dir.recipe())),
         (
             "MINI_ORK_KICKOFF_PATH",
@@ -88,17 +88,33 @@ pub fn view(task: &Task<'_>, bench: &Bench) -> View {
     ];
     view.env.extend(task.node.env.clone());
     for (variable, name, source) in places {
-        let Some(source) = source else { continue };
-        let access = if source == bench.desk { Access::ReadWrite } else { Access::ReadOnly };
-        let seen_at = if session.engine.sandbox.isolates() {
-            Path::new(SHOWN_UNDER).join(name)
-        } else {
-            source.clone()
-        };
-        view.env.insert(variable.to_owned(), seen_at.to_string_lossy().into_owned());
-        view.mounts.push(Mount::new(source, seen_at, access));
+        if let Some(source) = source {
+            let access = if source == bench.desk { Access::ReadWrite } else { Access::ReadOnly };
+            show(&session.engine.sandbox, &mut view, variable, Mount::new(source, name, access));
+        }
     }
-    view
+    Ok(view)
+}
+
+/// What the patch changes, as `git diff --name-status` lists it. A script gets the same list on the base.
+fn list_changes(task: &Task<'_>) -> Result<PathBuf> {
+    let (repo, subject) = (&task.session.site.repo, task.given.subject.as_ref());
+    let name = subject.map_or("none".to_owned(), |subject| subject.tree.to_string());
+    let file = task.session.scratch.join(format!("changes-{name}"));
+    if !file.exists() {
+        let changes =
+            subject.map(|it| repo.changes(repo.tree_of(it.base)?, it.tree)).transpose()?;
+        let line = |FileChange { path, kind }| {
+            let letter = match kind {
+                ChangeKind::Added => "A",
+                ChangeKind::Modified => "M",
+                ChangeKind::Deleted => "D",
+            };
+            [letter, "\t", &path.replace('\n', "\\n"), "\n"].concat()
+        };
+        fs::write(&file, changes.into_iter().flatten().map(line).collect::<String>())?;
+    }
+    Ok(file)
 }
 
 /// Leaves nothing of the last node's, and a directory for each of `ports`.

@@ -4,17 +4,20 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Made, Task, blind, scripts};
+use super::{Made, Task, benchmark, blind, documents, scripts};
 use crate::engine::benches::Benches;
 use crate::engine::scope;
 use crate::engine::subject::Subject;
+use crate::proof::prose::examples::Marking;
+use crate::proof::prose::links;
 use crate::proof::{Change, Guard, Judge, TestChanges};
 use crate::recipe::{Builtin, Check, Contract};
 use crate::store::RunDir;
 use crate::text::one_line;
-use crate::verdict::{Finding, GateResult, Level, Outcome};
+use crate::verdict::{Claim, Finding, GateResult, Level, Outcome};
 use crate::workspace::ChangeKind;
 
+const MAX_FINDINGS: usize = 50;
 const UNCOMMITTED_TESTS: &str = "The uncommitted tests are the implementer's own: they show what \
                                  they check, not that the issue is solved.";
 
@@ -24,10 +27,14 @@ pub fn definition(check: &Check, contract: &Contract) -> String {
         Check::Builtin(builtin) => builtin.to_string(),
         Check::Scope | Check::Scripts { .. } => String::new(),
         Check::Contract => {
-            let files: Vec<_> = contract.files.iter().map(|file| file.glob().glob()).collect();
-            serde_json::json!([contract.wanted_files(), files, contract.max_bytes]).to_string()
+            let globs = [&contract.files, &contract.allowed].map(|globs| written(globs));
+            serde_json::json!([contract.wanted_files(), globs, contract.max_bytes]).to_string()
         }
     }
+}
+
+fn written(globs: &[globset::GlobMatcher]) -> String {
+    globs.iter().map(|it| it.glob().glob()).collect::<Vec<_>>().join(", ")
 }
 
 pub async fn run<'a>(task: &Task<'a>, check: &Check, benches: &'a Benches<'a>) -> Result<Made> {
@@ -60,7 +67,8 @@ async fn verify<'a>(
     let blind = &task.given.blind_tests;
     let change = Change {
         head: subject.tree,
-        claim: request.claim,
+        claim: if builtin == Builtin::Refactor { Claim::Refactor } else { request.claim },
+        has_scenarios: builtin == Builtin::Scenarios,
         test_changes: if task.given.accepts_test_changes {
             TestChanges::Accepted
         } else {
@@ -71,22 +79,26 @@ async fn verify<'a>(
         extra_tests: subject.extra_tests(&session.site.repo)?,
     };
     let log = session.dir.path().join(RunDir::log_name(&task.node.name));
-    let mut gate = match builtin {
-        Builtin::Tests => {
+    Ok(match builtin {
+        Builtin::Tests | Builtin::Refactor | Builtin::Scenarios => {
             let gate = Box::pin(tests(&mut *benches.judge().await?, &change, &log)).await?;
             let has_all = change.blind_tests.len() == blind.len();
-            return Ok(if has_all { gate } else { blind::without_variations(task, gate) });
+            if has_all { gate } else { blind::without_variations(task, gate) }
         }
         Builtin::Typecheck => benches.judge().await?.guard(Guard::Typecheck, &change, &log).await?,
         Builtin::Lint => benches.judge().await?.guard(Guard::Lint, &change, &log).await?,
         Builtin::Metamorphic => benches.judge().await?.metamorphic(&change, &log).await?,
         Builtin::Plan => scripts::plan_checks(task, benches).await?,
-    };
-    // Where the tests are run, nothing weaker can stand in for them.
-    if gate.outcome == Outcome::Proves && session.recipe.runs_tests() {
-        gate.outcome = Outcome::Passed;
-    }
-    Ok(gate)
+        Builtin::Links => links::judge(
+            &session.site.repo,
+            session.site.repo.tree_of(subject.base)?,
+            subject.tree,
+        )?,
+        Builtin::Examples => documents::examples(task, Marking::OptIn, subject, benches).await?,
+        Builtin::Samples => documents::examples(task, Marking::OptOut, subject, benches).await?,
+        Builtin::Citations => documents::citations(task, subject, benches).await?,
+        Builtin::Benchmark => benchmark::compare(task, subject, benches).await?,
+    })
 }
 
 /// What is delivered lacks the extra tests, so it must also stand without them.
@@ -109,8 +121,15 @@ async fn tests(judge: &mut Judge, change: &Change, log: &Path) -> Result<GateRes
 
 fn contract(task: &Task<'_>, subject: &Subject) -> Result<GateResult> {
     let (repo, contract) = (&task.session.site.repo, &task.session.recipe.contract);
+    let (mut lacks, allowed) = (Vec::new(), written(&contract.allowed));
     let mut written = Vec::new();
     for change in repo.changes(repo.tree_of(subject.base)?, subject.tree)? {
+        if !allowed.is_empty() && !contract.allowed.iter().any(|glob| glob.is_match(&change.path)) {
+            lacks.push(format!(
+                "it changes {}, and this recipe can verify only {allowed}",
+                change.path
+            ));
+        }
         let content = if change.kind == ChangeKind::Deleted {
             None
         } else {
@@ -120,7 +139,6 @@ fn contract(task: &Task<'_>, subject: &Subject) -> Result<GateResult> {
             content.filter(|content| !content.trim_ascii().is_empty()).map(|_| change.path),
         );
     }
-    let mut lacks = Vec::new();
     if let Some((kind, endings)) = contract.wanted_files() {
         let ending = |path: &String| {
             Path::new(path).extension().unwrap_or_default().to_string_lossy().to_lowercase()
@@ -144,7 +162,11 @@ fn contract(task: &Task<'_>, subject: &Subject) -> Result<GateResult> {
     }
     let summary =
         format!("The patch breaks the artifact contract: {}.", one_line(&lacks.join("; "), 300));
-    let findings = lacks.into_iter().map(|lack| Finding::new(Level::Failure, lack)).collect();
+    let findings = lacks
+        .into_iter()
+        .take(MAX_FINDINGS)
+        .map(|lack| Finding::new(Level::Failure, lack))
+        .collect();
     Ok(task
         .gate(Outcome::Failed, summary)
         .with_findings(findings)

@@ -10,12 +10,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Edit, Made, Product, Task, agents};
 use crate::engine::session::Session;
-use crate::engine::{Catalog, Engine, Job, Report, Site, recipe_of};
+use crate::engine::{Catalog, Engine, Job, Report, Site, keep_recipe, recipe_of};
 use crate::event::Event;
 use crate::kickoff::Kickoff;
 use crate::recipe::Prompt;
 use crate::store::{Lineage, NewRun, Point, Request, Run, RunDir, RunId};
-use crate::verdict::{GateResult, Outcome, Verdict};
+use crate::verdict::{GateResult, Need, Outcome, Verdict};
 use crate::workspace::CommitId;
 
 pub async fn run(
@@ -24,7 +24,7 @@ pub async fn run(
     kickoff: Option<&Prompt>,
     base: CommitId,
 ) -> Result<Made> {
-    let Session { engine, lease, site, run: parent, dir, .. } = task.session;
+    let Session { engine, lease, site, run: parent, scratch, .. } = task.session;
     let Point::Node(key) = &task.point else { anyhow::bail!("a child run needs a node") };
     let id = parent.id.child(&format!("{} {} {}", key.node, key.round, key.input_hash));
     let is_first_edit = task.given.tree == site.repo.tree_of(base)?;
@@ -35,7 +35,7 @@ pub async fn run(
 
     let child_lease = lease.claim_child(&id).await?;
     // The child's base is in no history that a sandbox is otherwise shown.
-    let repo = site.repo.clone().showing_only_bases(dir.scratch().join(format!("{id}.git")));
+    let repo = site.repo.clone().showing_only_bases(scratch.join(format!("{id}.git")));
     let child_site = Site {
         repo,
         settings: site.settings.clone(),
@@ -70,9 +70,15 @@ pub async fn run(
     let edit =
         tree.map(|tree| Edit { tree, account, summary: format!("is the work of the run {id}") });
     // The child's proof is the parent's only if it is about the same base and the same commit's tree.
-    let may_prove =
-        is_first_edit && judgement.overlay.is_none() && !task.session.recipe.runs_tests();
+    let may_prove = is_first_edit && judgement.overlay.is_none();
     let gate = Box::new(gate_of(task, &child, may_prove));
+    if task.node.need == Need::Optional
+        && !matches!(gate.outcome, Outcome::Proves | Outcome::Passed)
+    {
+        let dropped =
+            task.gate(Outcome::NotApplicable, format!("Its work is dropped. {}", gate.summary));
+        return Ok(Product::Child { edit: None, gate: dropped.into(), approvals: 0 }.into());
+    }
     Ok(Product::Child { edit, gate, approvals: own_approvals.max(judgement.carried.approvals) }
         .into())
 }
@@ -90,7 +96,7 @@ async fn queue(
     start: CommitId,
 ) -> Result<()> {
     let Session { engine, lease, site, run: parent, .. } = task.session;
-    let lineage = lineage(task.session)?;
+    let lineage = lineage(task.session, &task.node.name)?;
     // Siblings may start together, so they count and are queued one at a time.
     let _turn = task.session.births.lock().await;
     let (others, limit) =
@@ -109,8 +115,13 @@ async fn queue(
     }
     let Kickoff { text, title, .. } = Kickoff::parse("the child's kickoff", &text)?;
     let catalog = Catalog::new(&engine.home, &site.repo, parent.request.settings_from)?;
-    let (recipe, selection) =
-        catalog.choose_child(&text, recipe, &parent.request.selection.origin)?;
+    let (recipe, selection) = catalog.choose_child(
+        &text,
+        recipe,
+        &task.session.recipe,
+        &parent.request.selection.origin,
+    )?;
+    keep_recipe(&RunDir::of(&engine.home, id), &recipe.bundle)?;
     let request = Request {
         settings_from: parent.request.settings_from,
         selection,
@@ -121,12 +132,13 @@ async fn queue(
 }
 
 /// A recipe can lower the caps that it inherits, and not raise them.
-fn lineage(session: &Session<'_>) -> Result<Lineage> {
+fn lineage(session: &Session<'_>, node: &str) -> Result<Lineage> {
     let (policy, above) = (&session.recipe.policy, session.run.request.lineage.as_ref());
     let generations =
         above.map_or(policy.max_depth, |above| above.generations_left.min(policy.max_depth));
     Ok(Lineage {
         parent: session.run.id.clone(),
+        node: node.to_owned(),
         root: above.map_or(&session.run.id, |above| &above.root).clone(),
         generations_left: generations
             .checked_sub(1)

@@ -68,7 +68,16 @@ impl Given {
         });
         let is_blind = matches!(node.role, Role::TestWriter(..));
         let reads = node.role.ask().is_some() && !is_blind || node.role.edits();
-        let parents = graph.parents(id).filter(|_| reads).map(|parent| &graph[parent].name);
+        // A plan is no substitute for the research that went into it.
+        let with_sources = |parent: NodeId| {
+            let is_planner = matches!(graph[parent].role, Role::Planner(_));
+            graph.parents(parent).filter(move |_| is_planner).chain([parent])
+        };
+        let parents = graph
+            .parents(id)
+            .filter(|_| reads)
+            .flat_map(with_sources)
+            .map(|parent| &graph[parent].name);
         let research =
             parents.filter_map(|name| Some((name.clone(), carried.research.get(name)?.clone())));
         let uses_plan = match &node.role {

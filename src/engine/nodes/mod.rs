@@ -3,11 +3,14 @@
 mod agents;
 mod answers;
 mod artifacts;
+mod benchmark;
 mod blind;
 mod checks;
 mod children;
+mod documents;
 mod given;
 mod made;
+mod probe;
 mod reading;
 mod scripts;
 
@@ -18,6 +21,7 @@ use anyhow::Result;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+pub use self::benchmark::UNDECLARED as NO_BENCHMARK;
 pub use self::blind::has_failed_variation;
 pub use self::given::{Answer, Given};
 pub use self::made::{Edit, Halt, Made, Product};
@@ -25,7 +29,7 @@ use super::benches::Benches;
 use super::session::Session;
 use crate::event::Event;
 use crate::lanes::NoAnswer;
-use crate::recipe::{Node, NodeId, Role};
+use crate::recipe::{Builtin, Node, NodeId, Role};
 use crate::secrets;
 use crate::store::{Artifact, Dispatch, Entry, LeaseLost, NodeKey, Point, RunDir};
 use crate::text::digest;
@@ -174,7 +178,17 @@ impl<'a> Task<'a> {
 
     fn own(&self, gate: GateResult) -> GateResult {
         let kind = self.node.role.gate_kind().unwrap_or(gate.kind);
-        GateResult { name: self.node.name.clone(), kind, need: self.node.need, ..gate }
+        let outcome = if gate.outcome == Outcome::Proves && !self.may_prove() {
+            Outcome::Passed
+        } else {
+            gate.outcome
+        };
+        GateResult { name: self.node.name.clone(), kind, need: self.node.need, outcome, ..gate }
+    }
+
+    /// Where the tests are run, nothing weaker can stand in for them.
+    fn may_prove(&self) -> bool {
+        !self.session.recipe.runs_tests || self.node.role.builtin().is_some_and(Builtin::runs_tests)
     }
 
     fn dispatches(&self) -> MutexGuard<'_, Vec<Dispatch>> {

@@ -3,11 +3,16 @@
 use serde_json::Value;
 
 use super::answers::{Last, last_json};
-use crate::sandbox::Exit;
-use crate::text::one_line;
+use crate::sandbox::Finished;
+use crate::text::{one_line, patterns};
 use crate::verdict::{Finding, Level, Outcome};
 
 const MAX_FINDINGS: usize = 50;
+
+patterns! {
+    /// As compilers and linters write them.
+    PLACED = r"^([\w./@+-]+):(\d+)(?::\d+)?: (.+)$";
+}
 
 pub struct Reading {
     /// Never [`Outcome::Proves`], which takes the base as well.
@@ -15,10 +20,13 @@ pub struct Reading {
     /// What it did, to follow its name in a sentence.
     pub how: String,
     pub answer: Option<Value>,
+    findings: Vec<Finding>,
+    /// Its output holds nothing that its findings and its summary do not.
+    pub has_said_it_all: bool,
 }
 
 impl Reading {
-    pub fn of(exit: Exit, stdout: &str) -> Self {
+    pub fn of(Finished { exit, output, .. }: &Finished, stdout: &str) -> Self {
         let (answer, is_unreadable) = match last_json(stdout) {
             Last::Object(answer) => (Some(answer), false),
             Last::Broken { starts_line, .. } => (None, starts_line),
@@ -34,35 +42,61 @@ impl Reading {
             let (outcome, how) = answer.as_ref().map_or((Outcome::Passed, "passes"), by_answer);
             (outcome, how.to_owned())
         };
-        let says =
-            |key: &&str| answer.as_ref()?[*key].as_str().filter(|text| !text.trim().is_empty());
-        let how = match ["summary", "error_summary", "note"].iter().find_map(says) {
-            Some(said) => format!("{how}: {}", one_line(said, 200).trim_end_matches('.')),
-            None => how,
-        };
-        Self { outcome, how, answer }
+        let listed = answer.iter().filter_map(|answer| answer["findings"].as_array()).flatten();
+        let mut findings: Vec<_> = listed.filter_map(listed_finding).take(MAX_FINDINGS).collect();
+        let mut has_said_it_all = !findings.is_empty()
+            || answer.is_some() && output.trim().lines().count() == 1 && outcome != Outcome::Failed;
+        if outcome != Outcome::Passed && !has_said_it_all {
+            findings.extend(output.lines().filter_map(printed_finding).take(MAX_FINDINGS));
+            has_said_it_all = findings.len() == output.trim().lines().count();
+        }
+        Self { outcome, how, answer, findings, has_said_it_all }
     }
 
-    /// Those that it lists as `findings`.
-    pub fn findings(&self, level: Level) -> Vec<Finding> {
-        let listed =
-            self.answer.iter().filter_map(|answer| answer["findings"].as_array()).flatten();
-        let read = |finding: &Value| {
-            let message = [finding, &finding["issue"], &finding["message"]]
-                .into_iter()
-                .find_map(Value::as_str)?;
-            Some(Finding {
-                level,
-                file: finding["file"].as_str().map(str::to_owned),
-                line: finding["line"]
-                    .as_u64()
-                    .and_then(|line| line.try_into().ok())
-                    .filter(|line| *line > 0),
-                message: one_line(message, 1000),
-            })
-        };
-        listed.filter_map(read).take(MAX_FINDINGS).collect()
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.answer.as_ref()?[key].as_str().filter(|text| !text.trim().is_empty())
     }
+
+    /// Its own words, or else its first finding, to end a sentence with. Empty if it has neither.
+    pub fn summary(&self) -> String {
+        let said = ["summary", "error_summary", "note"].into_iter().find_map(|key| self.text(key));
+        let first = || {
+            self.findings
+                .first()
+                .filter(|_| self.outcome != Outcome::Passed)
+                .map(Finding::to_string)
+        };
+        let said = said.map(str::to_owned).or_else(first);
+        said.map(|said| format!(": {}", one_line(&said, 400).trim_end_matches('.')))
+            .unwrap_or_default()
+    }
+
+    pub fn findings(&self, level: Level) -> Vec<Finding> {
+        self.findings.iter().map(|finding| Finding { level, ..finding.clone() }).collect()
+    }
+}
+
+fn listed_finding(finding: &Value) -> Option<Finding> {
+    let message =
+        [finding, &finding["issue"], &finding["message"]].into_iter().find_map(Value::as_str)?;
+    Some(Finding {
+        file: finding["file"].as_str().map(str::to_owned),
+        line: finding["line"]
+            .as_u64()
+            .and_then(|line| line.try_into().ok())
+            .filter(|line| *line > 0),
+        ..Finding::new(Level::Failure, one_line(message, 1000))
+    })
+}
+
+/// An absolute path is the script's own, or a tool's.
+fn printed_finding(line: &str) -> Option<Finding> {
+    let parts = PLACED.captures(line).filter(|_| !line.starts_with('/'))?;
+    let finding = Finding::new(Level::Failure, one_line(&parts[3], 1000));
+    Some(
+        finding
+            .at(parts[1].trim_start_matches("./"), parts[2].parse().ok().filter(|line| *line > 0)),
+    )
 }
 
 fn by_answer(answer: &Value) -> (Outcome, &'static str) {
@@ -89,6 +123,13 @@ mod tests {
 
     use super::*;
 
+    fn outcome_of(code: i32, stdout: &str) -> Outcome {
+        let (exit, duration) = (crate::sandbox::Exit::Code(code), std::time::Duration::ZERO);
+        let finished =
+            Finished { exit, duration, output: stdout.to_owned(), refused_hosts: Vec::new() };
+        Reading::of(&finished, stdout).outcome
+    }
+
     #[test]
     fn json_last_on_stdout_makes_a_pass_stricter() {
         for (stdout, outcome) in [
@@ -105,7 +146,7 @@ mod tests {
             (r#"{"pass": true, "verdict": "vacuous"}"#, Outcome::Vacuous),
             (r#"{"pass": null}"#, Outcome::Vacuous),
         ] {
-            assert_eq!(Reading::of(Exit::Code(0), stdout).outcome, outcome, "{stdout}");
+            assert_eq!(outcome_of(0, stdout), outcome, "{stdout}");
         }
     }
 
@@ -117,7 +158,7 @@ mod tests {
             code in 1..256,
             stdout in r#"(\{|\}|"pass"|"status"|"verdict"|:|,|true|null|"vacuous"|"unverified"|\n){0,12}"#,
         ) {
-            let outcome = |stdout| Reading::of(Exit::Code(code), stdout).outcome;
+            let outcome = |stdout| outcome_of(code, stdout);
             prop_assert_eq!(outcome(&stdout), outcome(""));
             prop_assert!(matches!(outcome(""), Outcome::Failed | Outcome::Unmeasured));
         }

@@ -1,13 +1,16 @@
 //! The patch as it grows out of several nodes' edits, and who wrote which file of it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
 use crate::engine::nodes::Edit;
 use crate::engine::session::Session;
 use crate::engine::subject::Subject;
-use crate::recipe::NodeId;
+use crate::proof::is_test_side;
+use crate::recipe::{NodeId, Remit};
+use crate::store::Claims;
+use crate::text::digest;
 use crate::verdict::{Finding, Level};
 use crate::workspace::{CommitId, Content, TreeId};
 
@@ -24,11 +27,10 @@ pub struct Draft<'a> {
     pub account: Option<String>,
     /// The round of the last edit.
     pub round: u32,
+    /// The nodes whose edits it holds.
+    pub editors: HashSet<NodeId>,
     owners: HashMap<String, NodeId>,
-    /// Paths that two nodes have claimed.
-    pub clashes: Vec<Finding>,
-    /// By path: the node that sealed it, and the tree that it left.
-    seals: HashMap<String, (NodeId, TreeId)>,
+    pub claims: Claims,
 }
 
 impl<'a> Draft<'a> {
@@ -47,9 +49,9 @@ impl<'a> Draft<'a> {
             revised,
             account: None,
             round: 1,
+            editors: HashSet::new(),
             owners: HashMap::new(),
-            clashes: Vec::new(),
-            seals: HashMap::new(),
+            claims: Claims::default(),
         })
     }
 
@@ -67,31 +69,47 @@ impl<'a> Draft<'a> {
                 let message = format!(
                     "`{first}` and `{second}` both claim it, and neither waits for the other"
                 );
-                self.clashes.push(Finding::new(Level::Failure, message).at(path, None));
+                self.claims.clashes.push(Finding::new(Level::Failure, message).at(path, None));
             }
-            if graph[node].seals && self.seals.get(path).is_none_or(|(owner, _)| *owner == node) {
-                self.seals.insert(path.clone(), (node, edit.tree));
+            if let Some(why) = self.forbids(node, path) {
+                let before = repo.read(given, path)?.map(digest);
+                self.claims.trespasses.entry(path.clone()).or_insert((why, before));
+            } else if graph[node].seals {
+                self.claims.seals.insert(path.clone(), graph[node].name.clone());
+                self.claims.trespasses.remove(path);
             }
         }
         let own = changes.into_iter().map(|change| (change.path, Content::From(edit.tree)));
         let tree = if given == self.tree { edit.tree } else { repo.edit(self.tree, own)? };
+        self.editors.insert(node);
         self.subject.take_if(|_| tree != self.tree);
         (self.tree, self.round, self.account) = (tree, round, Some(edit.account));
         Ok(())
     }
 
-    /// The sealed files that are no longer as their node left them.
-    pub fn broken_seals(&self) -> Result<Vec<Finding>> {
-        let (repo, mut broken) = (&self.session.site.repo, Vec::new());
-        for (path, (owner, left)) in &self.seals {
-            if repo.read(*left, path)? != repo.read(self.tree, path)? {
-                let owner = &self.session.recipe.graph[*owner].name;
-                let message = format!("`{owner}` has sealed it; put it back as it was");
-                broken.push(Finding::new(Level::Failure, message).at(path, None));
+    fn forbids(&self, node: NodeId, path: &str) -> Option<String> {
+        let graph = &self.session.recipe.graph;
+        if let Some(owner) = self.claims.seals.get(path).filter(|owner| **owner != graph[node].name)
+        {
+            return Some(format!("`{owner}` has sealed it"));
+        }
+        let remit =
+            graph[node].remit.filter(|remit| is_test_side(path) != (*remit == Remit::Tests))?;
+        Some(format!("`{}` may change only {remit}", graph[node].name))
+    }
+
+    /// The files that were changed without leave, and have not been put back.
+    pub fn trespasses(&self) -> Result<Vec<Finding>> {
+        let (repo, mut findings) = (&self.session.site.repo, Vec::new());
+        for (path, (why, before)) in &self.claims.trespasses {
+            if *before != repo.read(self.tree, path)?.map(digest) {
+                findings.push(
+                    Finding::new(Level::Failure, format!("{why}; put it back as it was"))
+                        .at(path, None),
+                );
             }
         }
-        broken.sort_by(|one, other| one.file.cmp(&other.file));
-        Ok(broken)
+        Ok(findings)
     }
 
     /// Absent while nothing differs from the base.

@@ -5,6 +5,7 @@
 //! was, however its nodes overlapped.
 
 mod draft;
+mod rounds;
 mod schedule;
 mod standing;
 mod tally;

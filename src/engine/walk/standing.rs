@@ -1,46 +1,45 @@
-//! Where a walk stands: what each node is given, and what follows from what it made.
+//! Where a walk stands: what each node is given, and what is kept of what it made.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde_json::Value;
 
 use super::draft::Draft;
 use super::schedule::Schedule;
-use crate::engine::nodes::{Answer, Done, Given, Halt, Product, Task, has_failed_variation};
+use crate::engine::nodes::{Answer, Done, Given, Halt, Product, Task};
 use crate::engine::session::Session;
 use crate::engine::subject::Subject;
 use crate::recipe::{Check, Node, NodeId, Role, Stage, Writes};
 use crate::store::{Carried, Decisions, Question, Revision, Writer};
-use crate::text::digest;
-use crate::verdict::{GateKind, GateResult, Level, Need, Outcome};
+use crate::verdict::{GateKind, GateResult, Need, Outcome};
 use crate::workspace::{CommitId, TreeId};
 
 pub struct Standing<'a> {
-    pub(super) session: &'a Session<'a>,
+    pub session: &'a Session<'a>,
     /// With its number.
-    revision: Option<(i64, Revision)>,
-    decisions: Decisions,
-    pub(super) schedule: Schedule<'a>,
-    pub(super) draft: Draft<'a>,
-    pub(super) carried: Carried,
+    pub revision: Option<(i64, Revision)>,
+    pub decisions: Decisions,
+    pub schedule: Schedule<'a>,
+    pub draft: Draft<'a>,
+    pub carried: Carried,
     /// Each gate's latest result, with the tree that it is about.
-    pub(super) gates: BTreeMap<NodeId, (TreeId, GateResult)>,
+    pub gates: BTreeMap<NodeId, (TreeId, GateResult)>,
+    pub failures: HashSet<(NodeId, TreeId)>,
     /// The tree that a verifier has proved in this round.
-    proved: Option<TreeId>,
-    round: u32,
+    pub proved: Option<TreeId>,
+    pub round: u32,
     /// Further rounds that each node has been given.
-    retries: HashMap<NodeId, u32>,
+    pub retries: HashMap<NodeId, u32>,
     /// The gates of this round that were not met, each with the nodes that it would go back to.
-    objections: BTreeMap<NodeId, Vec<NodeId>>,
+    pub objections: BTreeMap<NodeId, Vec<NodeId>>,
     /// What the current round is to mend.
-    pub(super) refusals: Arc<[GateResult]>,
-    pub(super) questions: Vec<(NodeId, Question)>,
-    answers: Vec<Answer>,
+    pub refusals: Arc<[GateResult]>,
+    pub questions: Vec<(NodeId, Question)>,
+    pub answers: Vec<Answer>,
     /// The planners that have had their one question.
-    have_asked: HashSet<NodeId>,
-    is_stopping: bool,
+    pub have_asked: HashSet<NodeId>,
+    pub is_stopping: bool,
     pub halted: Option<Halt>,
 }
 
@@ -56,6 +55,9 @@ impl<'a> Standing<'a> {
         let mut draft = Draft::new(session, subject)?;
         if let Some(earlier) = earlier {
             (draft.round, draft.account) = (earlier.rounds.max(1), earlier.account.clone());
+            draft.claims = earlier.carried.claims.clone();
+            // The nodes that clashed are about to see each other's work.
+            draft.claims.clashes.retain(|_| earlier.instructions.is_none());
         }
         let asked_for = earlier.and_then(|revision| revision.instructions.as_ref()).map(|words| {
             let summary = format!("A maintainer asks for changes: {words}");
@@ -74,6 +76,7 @@ impl<'a> Standing<'a> {
             revision,
             decisions,
             gates: BTreeMap::new(),
+            failures: HashSet::new(),
             proved: None,
             retries: HashMap::new(),
             objections: BTreeMap::new(),
@@ -94,14 +97,20 @@ impl<'a> Standing<'a> {
         self.revision.as_ref().is_none_or(|(_, revision)| revision.instructions.is_some())
     }
 
-    pub(super) fn takes_part(&self, node: &Node) -> bool {
+    pub fn takes_part(&self, node: &Node) -> bool {
         let Some((_, revision)) = &self.revision else { return !node.role.follows_verdict() };
         match &node.role {
             Role::Check(Check::Scope | Check::Contract) => {
                 self.has_agents() || revision.writer == Writer::Agent
             }
             // What a sealing node wrote is the measure of the revision, and not a part of it.
-            role if role.edits() => self.has_agents() && !node.seals,
+            role if role.edits() => {
+                self.has_agents()
+                    && revision.carried.claims.seals.values().all(|owner| *owner != node.name)
+            }
+            role if self.has_agents() => {
+                !role.follows_verdict() && !revision.carried.finished.contains(&node.name)
+            }
             role => role
                 .gate_kind()
                 .is_some_and(|kind| node.stage == Stage::Final || kind == GateKind::Liveness),
@@ -148,8 +157,8 @@ impl<'a> Standing<'a> {
         }
         match &node.role {
             Role::Check(Check::Scope) => {
-                given.clashes.clone_from(&self.draft.clashes);
-                given.clashes.extend(self.draft.broken_seals()?);
+                given.clashes.clone_from(&self.draft.claims.clashes);
+                given.clashes.extend(self.draft.trespasses()?);
             }
             Role::Check(_) => {
                 given.is_proof_wanted =
@@ -187,6 +196,9 @@ impl<'a> Standing<'a> {
         self.carried
             .refused_hosts
             .extend(made.dispatches.into_iter().flat_map(|it| it.refused_hosts));
+        if matches!(made.product, Product::Plan(_) | Product::Notes(_)) {
+            self.carried.finished.insert(node.name.clone());
+        }
         match made.product {
             Product::Plan(plan) => self.carried.plan = Some(plan),
             Product::Tests(tests) => {
@@ -209,7 +221,7 @@ impl<'a> Standing<'a> {
             }
             Product::Question(text) => {
                 self.have_asked.insert(id);
-                self.ask(id, text, true);
+                self.ask(id, text);
             }
             Product::Halt(halt) if node.need == Need::Required => {
                 self.halted.get_or_insert(halt);
@@ -217,106 +229,8 @@ impl<'a> Standing<'a> {
             Product::Notes(_) | Product::Halt(_) => {}
         }
         if let Some(text) = for_review.filter(|_| self.has_agents()) {
-            self.ask(id, text, false);
+            self.ask(id, text);
         }
         Ok(())
-    }
-
-    fn ask(&mut self, id: NodeId, text: String, is_planners: bool) {
-        let node = self.session.recipe.graph[id].name.clone();
-        let mut key =
-            digest(format!("{node} {} {} {is_planners} {text}", self.round, self.draft.tree));
-        key.truncate(12);
-        self.questions.push((id, Question { id: key, node, text, is_review: !is_planners }));
-        self.is_stopping = true;
-    }
-
-    fn weigh(&mut self, id: NodeId, tree: TreeId, gate: GateResult, answer: Option<Value>) {
-        let (recipe, node) = (&self.session.recipe, &self.session.recipe.graph[id]);
-        let is_hopeless = gate.kind == GateKind::Scope && !self.draft.clashes.is_empty();
-        let mut targets = Vec::new();
-        if earns_retry(&gate)
-            && !is_hopeless
-            && self.has_agents()
-            && self.round < recipe.policy.max_rounds
-        {
-            let answer = answer.unwrap_or_else(|| serde_json::json!(gate));
-            let open = node.retries.iter().filter(|retry| {
-                self.retries.get(&retry.target).copied().unwrap_or(0) < retry.max_rounds
-                    && retry.condition.as_ref().is_none_or(|condition| condition.holds(&answer))
-            });
-            targets.extend(open.map(|retry| retry.target));
-        }
-        if gate.bars_proof() || !targets.is_empty() {
-            self.objections.insert(id, targets);
-            self.is_stopping |= !node.continues_on_fail;
-        }
-        if has_failed_variation(&gate) {
-            self.carried.failed_variation = Some(tree);
-        }
-        if gate.outcome == Outcome::Proves {
-            self.proved = Some(tree);
-        }
-        self.gates.insert(id, (tree, gate));
-    }
-
-    /// Once nothing is running: starts another round, or takes up an answer. False if neither can be.
-    pub fn go_on(&mut self) -> bool {
-        let has_gone_on = self.schedule.is_idle()
-            && self.halted.is_none()
-            && if self.objections.is_empty() { self.take_answers() } else { self.retry() };
-        self.is_stopping &= !has_gone_on;
-        has_gone_on
-    }
-
-    /// A round is paid for only if it could clear every objection.
-    fn retry(&mut self) -> bool {
-        let graph = &self.session.recipe.graph;
-        let targets: HashSet<_> = self.objections.values().flatten().copied().collect();
-        let again: HashSet<_> =
-            targets.iter().flat_map(|target| graph.downstream(*target)).collect();
-        if !self.objections.keys().all(|objector| again.contains(objector)) {
-            self.questions.clear();
-            return false;
-        }
-        for target in targets {
-            *self.retries.entry(target).or_default() += 1;
-        }
-        let objectors = std::mem::take(&mut self.objections).into_keys();
-        self.refusals = objectors.map(|id| self.gates[&id].1.clone()).filter(earns_retry).collect();
-        self.questions.retain(|(id, _)| !again.contains(id));
-        (self.round, self.proved) = (self.round + 1, None);
-        self.schedule.repeat(again);
-        // What was asked beside the failure still has to be answered first.
-        self.is_stopping = false;
-        self.questions.is_empty() || self.take_answers()
-    }
-
-    fn take_answers(&mut self) -> bool {
-        let had_questions = !self.questions.is_empty();
-        while let Some((id, question)) = self.questions.first().cloned() {
-            let Some(text) = self.decisions.answer(&question.id) else {
-                self.is_stopping = true;
-                return false;
-            };
-            if !question.is_review {
-                self.schedule.repeat([id]);
-            }
-            let text = if text.is_empty() { "Go on as you see fit." } else { text };
-            self.answers.push(Answer { question: question.text, text: text.to_owned() });
-            self.questions.remove(0);
-        }
-        had_questions
-    }
-}
-
-/// A round costs money, so it takes something for the implementer to act on.
-fn earns_retry(gate: &GateResult) -> bool {
-    match gate.outcome {
-        Outcome::Failed => true,
-        Outcome::Vacuous => !gate.is_idle() && !gate.findings.is_empty(),
-        // A lesser finding quotes the machine's trouble, which no patch can mend.
-        Outcome::Unmeasured => gate.findings.iter().any(|finding| finding.level == Level::Failure),
-        Outcome::Proves | Outcome::Passed | Outcome::NotApplicable => false,
     }
 }

@@ -1,12 +1,14 @@
 //! Adding up a finished walk: what was found of the final patch, and what was never measured.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use super::standing::Standing;
 use crate::engine::nodes::Halt;
 use crate::engine::subject::Subject;
-use crate::recipe::{NodeId, Stage};
-use crate::store::{Judgement, Writer};
+use crate::recipe::{Node, NodeId, Stage};
+use crate::store::{Carried, Judgement, Writer};
 use crate::verdict::{self, GateKind, GateResult, Need, Outcome, Verdict};
 
 /// Stands for the nodes that are no gates, when one of them could not finish.
@@ -21,7 +23,8 @@ impl Standing<'_> {
         order.retain(|id| self.takes_part(&graph[*id]));
         let results: Vec<_> =
             order.iter().map(|id| self.result_of(*id, subject.as_ref())).collect();
-        let mut gates: Vec<_> = results.iter().flatten().cloned().collect();
+        let mut gates = self.standing_from_earlier();
+        gates.extend(results.iter().flatten().cloned());
 
         let not_run = self.why_not_run(&gates);
         for (id, _) in order.iter().zip(&results).filter(|(_, result)| result.is_none()) {
@@ -38,6 +41,36 @@ impl Standing<'_> {
         {
             gates.push(self.why_not_run(&[]));
         }
+        if self.has_agents() {
+            let is_interim = |node: &&Node| {
+                node.stage == Stage::Interim && node.role.gate_kind() != Some(GateKind::Liveness)
+            };
+            let names: HashSet<_> = graph
+                .nodes()
+                .filter(is_interim)
+                .map(|node| node.name.as_str())
+                .chain([COMPLETION])
+                .collect();
+            self.carried.interim = gates
+                .iter()
+                .filter(|gate| names.contains(gate.name.as_str()))
+                .map(as_guard)
+                .collect();
+            let has_unfinished_editor = order.iter().any(|id| {
+                graph[*id].role.edits()
+                    && !self.draft.editors.contains(id)
+                    && graph[*id].need == Need::Required
+            });
+            if has_unfinished_editor && self.carried.interim.iter().all(|gate| !gate.bars_proof()) {
+                let summary = "The agents did not finish their work on this patch.";
+                self.carried.interim.push(GateResult::new(
+                    COMPLETION,
+                    GateKind::Verifier,
+                    Outcome::Unmeasured,
+                    summary,
+                ));
+            }
+        }
         self.add_named_gates(&mut gates, spent_usd);
 
         let question = self.questions.into_iter().next().filter(|_| self.halted.is_none());
@@ -51,8 +84,14 @@ impl Standing<'_> {
             account: self.draft.account,
             halted: self.halted.map(|halt| halt.cause),
             question: question.map(|(_, question)| question),
-            carried: self.carried,
+            carried: Carried { claims: self.draft.claims, ..self.carried },
         })
+    }
+
+    /// Judging the agents' commit again does not undo what was found on the way to it.
+    fn standing_from_earlier(&self) -> Vec<GateResult> {
+        let is_agents = self.revision.as_ref().is_some_and(|(_, it)| it.writer == Writer::Agent);
+        if is_agents && !self.has_agents() { self.carried.interim.clone() } else { Vec::new() }
     }
 
     /// A result about another tree than the final one counts only for an interim check, and proves nothing.
@@ -64,10 +103,9 @@ impl Standing<'_> {
         if *tree == self.draft.tree && !(is_cut && gate.outcome == Outcome::Proves) {
             return Some(gate.clone());
         }
-        let outcome = if gate.outcome == Outcome::Proves { Outcome::Passed } else { gate.outcome };
         let summary = format!("At an earlier step: {}", gate.summary);
         let is_interim = node.stage == Stage::Interim;
-        is_interim.then(|| GateResult { outcome, summary, evidence: None, ..gate.clone() })
+        is_interim.then(|| GateResult { summary, ..as_guard(gate) })
     }
 
     fn why_not_run(&self, gates: &[GateResult]) -> GateResult {
@@ -127,4 +165,9 @@ impl Standing<'_> {
             }
         }
     }
+}
+
+fn as_guard(gate: &GateResult) -> GateResult {
+    let outcome = if gate.outcome == Outcome::Proves { Outcome::Passed } else { gate.outcome };
+    GateResult { outcome, evidence: None, ..gate.clone() }
 }

@@ -11,6 +11,7 @@ mod honesty;
 mod integrity;
 mod planted;
 mod readers;
+mod scenarios;
 mod search;
 mod special_cases;
 mod strength;
@@ -80,6 +81,9 @@ async fn try_claim(
 async fn take_steps(trial: &mut Trial<'_>) -> Step<Ruling> {
     trial.check_suite().await?;
     let changed_tests = trial.check_integrity().await?;
+    if trial.change.has_scenarios {
+        trial.check_scenarios().await?;
+    }
     let ruling = match trial.change.claim {
         Claim::Fix => trial.prove_fix_with_blind_tests(&changed_tests).await,
         Claim::Refactor => trial.prove_refactor().await,

@@ -1,6 +1,6 @@
 //! Reading a workflow's edges into its graph.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::gates::HUMAN_GATE;
@@ -36,14 +36,14 @@ pub fn link(sheet: &Sheet<'_>, workflow: &Workflow, graph: &mut Graph) {
     wiring.finish(graph);
     linker.refuse_cycles(graph);
     // Many checks go back to one node, so what follows it is worked out once.
-    let mut after: HashMap<NodeId, HashSet<NodeId>> = HashMap::new();
+    let mut after = HashMap::new();
     for (key, edge) in edges().filter(|(_, edge)| meaning(edge) == EdgeKind::Retries) {
         let Some([checker, target]) = linker.ends(&key, edge) else { continue };
-        let later = after.entry(target).or_insert_with(|| graph.downstream(target).collect());
+        let later = after.entry(target).or_insert_with(|| graph.follows(target));
         let Edge { from, to, .. } = edge;
         if graph[checker].role.gate_kind().is_none() {
             sheet.error(&key, format!("`{from}` checks nothing, so it cannot retry `{to}`; start the edge at a verifier or a reviewer"));
-        } else if !later.contains(&checker) {
+        } else if !later(checker) || checker == target && !graph[target].role.edits() {
             sheet.error(
                 &key,
                 format!(
@@ -100,6 +100,15 @@ impl Linker<'_> {
 
     fn escalate(&self, graph: &mut Graph, key: &str, edge: &Edge) {
         let Some(from) = self.find(&format!("{key}.from"), &edge.from) else { return };
+        if graph[from].role.gate_kind().is_none() {
+            self.sheet.warn(
+                key,
+                format!(
+                    "`{}` checks nothing, so this edge serves only a check that has none",
+                    edge.from
+                ),
+            );
+        }
         let target = self.ids.get(edge.to.as_str());
         let asks_a_person = target.map_or(edge.to == HUMAN_GATE, |target| {
             self.workflow.nodes[target.index()].gates.iter().any(|gate| gate == HUMAN_GATE)
@@ -172,6 +181,7 @@ fn warn_of_idle_keys(sheet: &Sheet<'_>, key: &str, edge: &Edge) {
     let keys = [
         ("max_rounds", edge.max_rounds.is_some(), EdgeKind::Retries),
         ("condition", matches!(edge.condition, Some(TextOr::Map(_))), EdgeKind::Retries),
+        ("recursive", edge.recursive, EdgeKind::Retries),
         ("from_output", edge.from_output.is_some(), EdgeKind::DependsOn),
         ("to_input", edge.to_input.is_some(), EdgeKind::DependsOn),
     ];

@@ -87,7 +87,15 @@ fn probes(draft: &Draft<'_>, sheet: &Sheet<'_>, mention: &Mention<'_>, duty: Dut
         let in_gates = paths.find(|path| path.starts_with("gates/") && stem(path) == *name);
         match in_gates.or(name.contains('/').then_some(name)) {
             Some(path) => scripts.push(script(mention.sheet, key, path)?),
-            None if duty != Duty::Guard => return None,
+            None if duty != Duty::Guard => {
+                if draft.workflow.gates.contains_key(*name) {
+                    sheet.warn(
+                        &format!("gates.{name}"),
+                        format!("`{name}` has no `probes`, so it has no effect"),
+                    );
+                }
+                return None;
+            }
             None => {
                 let message = format!(
                     "there is no gate `{name}`; write gates/{name}.sh, or name one of {}",

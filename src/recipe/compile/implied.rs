@@ -1,6 +1,6 @@
 //! What every recipe gets without asking, so that the patch that is delivered is the one that was judged.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::draft::Draft;
 use super::edges::DEFAULT_MAX_ROUNDS;
@@ -18,24 +18,30 @@ pub fn success_verifiers(
     sheet: &Sheet<'_>,
     named: &[String],
 ) -> Vec<NodeId> {
-    // The same script is sometimes named by an older ending.
-    let without_ending = |path: &str| {
-        let path = inner_path(path)?;
-        Some(path.rsplit_once('.').map_or(path.as_str(), |(rest, _)| rest).to_owned())
-    };
-    let mut by_script = std::collections::HashMap::<_, Vec<_>>::new();
+    let without_ending =
+        |path: &str| path.rsplit_once('.').map_or(path, |(rest, _)| rest).to_owned();
+    let mut by_script = HashMap::<_, Vec<_>>::new();
     for (node, id) in draft.workflow.nodes.iter().zip(draft.graph.ids()) {
-        if matches!(draft.graph[id].role, Role::Check(_)) {
-            let script = node.verifier_ref.as_deref().and_then(without_ending);
-            for name in script.into_iter().chain([node.name.clone()]) {
+        if let (Role::Check(_), Some(script)) =
+            (&draft.graph[id].role, node.verifier_ref.as_deref().and_then(inner_path))
+        {
+            for name in [without_ending(&script), script, node.name.clone()] {
                 by_script.entry(name).or_default().push(id);
             }
         }
     }
+    let nodes_for = |named: &str| {
+        let script = inner_path(named)?;
+        // A script is sometimes named by an ending that it no longer has.
+        let is_gone = sheet.bundle.get(&script).is_none();
+        by_script
+            .get(&script)
+            .or_else(|| by_script.get(&without_ending(&script)).filter(|_| is_gone))
+    };
     let mut written = Vec::new();
     for (at, named) in named.iter().enumerate() {
         let key = format!("success_verifiers.{at}");
-        if let Some(nodes) = without_ending(named).and_then(|script| by_script.get(&script)) {
+        if let Some(nodes) = nodes_for(named) {
             written.extend(nodes);
             for id in nodes {
                 let node = &mut draft.graph[*id];
@@ -63,7 +69,7 @@ pub fn success_verifiers(
 /// is no reason to withhold a proof.
 pub fn plan_checks(draft: &mut Draft<'_>) {
     let planners = draft.ids_where(|node| matches!(node.role, Role::Planner(_)));
-    let is_placed = |node: &Node| matches!(node.role, Role::Check(Check::Builtin(Builtin::Plan)));
+    let is_placed = |node: &Node| node.role.builtin() == Some(Builtin::Plan);
     let has_patch = draft.graph.nodes().any(|node| node.role.edits());
     if has_patch && !planners.is_empty() && !draft.graph.nodes().any(is_placed) {
         let node = draft.check("plan", Check::Builtin(Builtin::Plan));
@@ -137,8 +143,12 @@ pub fn retries(draft: &mut Draft<'_>, policy: Option<FailurePolicy>) {
         let judges_edits =
             !role.edits() && role.gate_kind().is_some_and(|kind| kind != GateKind::Liveness);
         if judges_edits && (written.is_none() || !draft.is_written(id)) {
+            // What is sealed is the measure of the others' work, so it is theirs to mend.
+            let (sealing, others): (Vec<_>, _) =
+                editors.into_iter().partition(|it| draft.graph[*it].seals);
             let retry = |target| Retry { target, max_rounds, condition: None };
-            draft.graph[id].retries = editors.into_iter().map(retry).collect();
+            draft.graph[id].retries =
+                if others.is_empty() { sealing } else { others }.into_iter().map(retry).collect();
         }
     }
 }

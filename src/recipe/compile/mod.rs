@@ -87,14 +87,17 @@ pub fn recipe(
         failure: contract.failure_policy,
         gates: gates.named,
     });
+    let runs_tests = graph.nodes().filter_map(|node| node.role.builtin()).any(Builtin::runs_tests);
     let recipe = Recipe {
         name: name.to_owned(),
         version: workflow.version.clone(),
         description: workflow.description.clone().or(class.description.clone()),
+        runs_tests,
         helpers_digest: helpers_digest(bundle, &graph),
         graph,
         policy,
         contract: patch_terms,
+        requirements: workflow.requires.clone(),
         bundle: bundle.clone(),
     };
     if let Some(lack) = recipe.what_proof_lacks() {
@@ -144,13 +147,15 @@ fn written_graph(sheet: &Sheet<'_>, workflow: &Workflow) -> Option<Graph> {
         }
         graph.add(reader.node(&key, written));
     }
-    for (at, name) in
-        workflow.review_after_nodes.iter().enumerate().filter(|(_, name)| !names.contains(name))
-    {
-        sheet.error(
-            &format!("review_after_nodes.{at}"),
-            format!("`{name}` is not a node; declare it under `nodes`"),
-        );
+    for (at, name) in workflow.review_after_nodes.iter().enumerate() {
+        let fault = match graph.nodes().find(|node| node.name == *name) {
+            None => "is not a node; declare it under `nodes`",
+            Some(node) if node.role.follows_verdict() => {
+                "comes after the verdict; to wait before a delivery, name the `human_gate`"
+            }
+            Some(_) => continue,
+        };
+        sheet.error(&format!("review_after_nodes.{at}"), format!("`{name}` {fault}"));
     }
     edges::link(sheet, workflow, &mut graph);
     Some(graph)
@@ -164,6 +169,8 @@ fn helpers_digest(bundle: &Bundle, graph: &Graph) -> String {
         .map(|script| script.path.as_str())
         .collect();
     bundle.digest(|path| {
-        path.contains('/') && !path.starts_with("prompts/") && !scripts.contains(path)
+        let is_the_recipe_itself = [CLASS_FILE, WORKFLOW_FILE, CONTRACT_FILE].contains(&path)
+            || path.starts_with("prompts/");
+        !is_the_recipe_itself && !scripts.contains(path)
     })
 }

@@ -50,6 +50,7 @@ impl<'a> Reader<'a> {
             continues_on_fail: written.continue_on_fail.unwrap_or(workflow.continue_on_fail),
             is_reviewed: workflow.review_after_nodes.contains(name),
             seals: written.seals,
+            remit: written.edits,
             time_limit: seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
             env: env.collect(),
             outputs: ports::outputs(sheet, key, written, &role),
@@ -206,6 +207,7 @@ fn warn_of_idle_keys(sheet: &Sheet<'_>, key: &str, written: &written::Node, role
     let (asks, is_child) = (role.ask().is_some(), matches!(role, Role::Child { .. }));
     let is_script = matches!(role, Role::Check(Check::Scripts { .. }));
     let is_check = role.gate_kind().is_some();
+    let minutes = written.timeout_minutes.unwrap_or_default();
     let keys = [
         ("model_lane", is_set(&written.model_lane), asks),
         ("prompt_ref", is_set(&written.prompt_ref), asks),
@@ -217,8 +219,9 @@ fn warn_of_idle_keys(sheet: &Sheet<'_>, key: &str, written: &written::Node, role
         ("recheck", written.recheck.is_some(), matches!(role, Role::Check(_))),
         ("seals", written.seals, role.edits()),
         ("writes", written.writes.is_some(), matches!(role, Role::TestWriter(..))),
+        ("edits", written.edits.is_some(), role.edits()),
         ("network", written.network, is_script),
-        ("timeout_minutes", written.timeout_minutes.is_some_and(|m| m != 0.0), asks || is_script),
+        ("timeout_minutes", minutes != 0.0, (asks || is_script) && minutes > 0.0),
         ("env", !written.env.is_empty(), asks || is_script),
         ("inputs", written.inputs.is_some(), asks || is_script || is_child),
     ];

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use globset::{GlobBuilder, GlobMatcher};
+
 use crate::config::yaml::TextOr;
 use crate::recipe::faults::Sheet;
 use crate::recipe::written::{ArtifactContract, FailurePolicy, Workflow};
@@ -86,15 +88,20 @@ pub fn contract(sheet: &Sheet<'_>, written: &ArtifactContract, graph: &Graph) ->
                 format!("there is no implementer to write `{path}`, so this has no effect"),
             );
         } else {
-            let path = path.trim_start_matches("./");
-            match globset::GlobBuilder::new(path).literal_separator(true).build() {
-                Ok(glob) => files.push(glob.compile_matcher()),
-                Err(error) => {
-                    sheet.error(&key, format!("`{path}` is no path or glob: {}", error.kind()));
-                }
-            }
+            files.extend(glob(sheet, &key, path));
         }
     }
+    let allowed = written.allowed_paths.iter().enumerate();
+    let allowed = allowed
+        .filter_map(|(at, path)| glob(sheet, &format!("allowed_paths.{at}"), path))
+        .collect();
     let max_bytes = Some(written.max_size_bytes).filter(|bytes| *bytes > 0);
-    Contract { kind: written.expected_artifact, files, max_bytes }
+    Contract { kind: written.expected_artifact, files, allowed, max_bytes }
+}
+
+fn glob(sheet: &Sheet<'_>, key: &str, path: &str) -> Option<GlobMatcher> {
+    match GlobBuilder::new(path.trim_start_matches("./")).literal_separator(true).build() {
+        Ok(glob) => Some(glob.compile_matcher()),
+        Err(error) => sheet.refuse(key, format!("`{path}` is no path or glob: {}", error.kind())),
+    }
 }

@@ -30,7 +30,8 @@ pub struct TaskClass {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Matches {
-    /// One point each, and two for a phrase.
+    /// One point each, and two for a phrase. In the title they count twice. Endings such as -s and
+    /// -ing do not matter.
     #[serde(deserialize_with = "or_default")]
     pub keywords: Vec<String>,
     /// Two points each.

@@ -19,6 +19,9 @@ pub struct ArtifactContract {
     /// Files, or globs, that the patch must write.
     #[serde(deserialize_with = "or_default")]
     pub outputs: Vec<TextOr<Output>>,
+    /// Globs of the only files that the patch may change, so that nothing unverified comes with it.
+    #[serde(deserialize_with = "or_default")]
+    pub allowed_paths: Vec<String>,
     /// The largest patch. Zero is no limit.
     pub max_size_bytes: usize,
 }

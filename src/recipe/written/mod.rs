@@ -7,7 +7,8 @@ mod workflow;
 pub use self::class::{Matches, Risk, TaskClass};
 pub use self::contract::{ArtifactContract, ArtifactKind, FailurePolicy};
 pub use self::workflow::{
-    Dispatch, Edge, EdgeKind, Gate, Input, Node, NodeKind, Visibility, Workflow, Writes,
+    Dispatch, Edge, EdgeKind, Gate, Input, Node, NodeKind, Remit, Requirement, Visibility,
+    Workflow, Writes,
 };
 
 /// A file of a recipe that has a JSON Schema.

@@ -45,6 +45,28 @@ pub struct Workflow {
     pub recursion: Recursion,
     /// False if no node needs the repository's dependencies, which saves setting them up.
     pub dependencies: Option<bool>,
+    /// Tools that are checked for before anything is paid for.
+    #[serde(deserialize_with = "or_default")]
+    pub requires: Vec<Requirement>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+pub struct Requirement {
+    pub name: String,
+    /// A shell command that succeeds in the sandbox if the tool is there.
+    pub check: String,
+    /// What a person should do if it is not.
+    pub install: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Remit {
+    /// Tests, their data and their harness.
+    Tests,
+    /// Everything else.
+    Source,
 }
 
 /// Caps on a run together with its child runs.
@@ -73,14 +95,15 @@ pub struct Node {
     pub prompt_ref: Option<String>,
     /// A script in the recipe, or `builtin:<name>`.
     pub verifier_ref: Option<String>,
-    /// For a subgraph: the recipe of the child run.
+    /// For a subgraph: the recipe of the child run, by name or as `./<directory>` within this one.
     pub recipe: Option<String>,
     /// For a subgraph: a template of the child's kickoff; by default it has the parent's.
     pub kickoff: Option<String>,
     pub dispatch_mode: Option<Dispatch>,
     #[serde(default, deserialize_with = "or_default")]
     pub gates: Vec<String>,
-    /// The run can do without this node if it cannot finish. Its failure still refutes.
+    /// The run can do without this node if it cannot finish. A check's failure still refutes, but a
+    /// subgraph's work is dropped unless it is proven.
     #[serde(default)]
     pub optional: bool,
     /// The other checks still run after this one fails.
@@ -92,6 +115,8 @@ pub struct Node {
     pub seals: bool,
     /// For a researcher: the new test files that it writes, on the base, are evidence for `builtin:tests`.
     pub writes: Option<Writes>,
+    /// For an implementer: the only kind of file that it may change.
+    pub edits: Option<Remit>,
     /// For a script: it may reach the package registries and the operator's allowed hosts.
     #[serde(default)]
     pub network: bool,

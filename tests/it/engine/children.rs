@@ -66,7 +66,7 @@ fn a_childs_verdict_is_its_nodes_and_recursion_is_capped() {
         ),
         run("nodes: [{name: a, type: subgraph, recipe: gone}]", ""),
     ];
-    assert_snapshot!(runs.join("\n\n").replace(r"choose from: code-fix, ", "choose from: "), @"
+    assert_snapshot!(regex::Regex::new("choose from: .*").unwrap().replace_all(&runs.join("\n\n"), "choose from: [all]"), @"
     1 below, published PROVEN
     a (proves): The child run [child] is PROVEN: `done.sh` fails without the change and passes with it.
     scope (passed): 1 file changed, within the scope.
@@ -84,9 +84,9 @@ fn a_childs_verdict_is_its_nodes_and_recursion_is_capped() {
     b (unmeasured): `b` could not finish: one more child run would pass `recursion.max_children`, which is 1.
     scope (unmeasured): `b` could not finish: one more child run would pass `recursion.max_children`, which is 1.
 
-    0 below, failed UNVERIFIED The run cannot start: there is no recipe `gone`; choose from: own, step.
-    a (unmeasured): The run cannot start: there is no recipe `gone`; choose from: own, step.
-    scope (unmeasured): The run cannot start: there is no recipe `gone`; choose from: own, step.
+    0 below, failed UNVERIFIED The run cannot start: there is no recipe `gone`; choose from: [all]
+    a (unmeasured): The run cannot start: there is no recipe `gone`; choose from: [all]
+    scope (unmeasured): The run cannot start: there is no recipe `gone`; choose from: [all]
     ");
 }
 
@@ -107,4 +107,22 @@ async fn children_spend_their_parents_budget() {
 
     assert_eq!((ran.code, user.model.requests().len()), (2, 1), "{}", ran.stderr);
     assert!(ran.json()["next_step"].as_str().unwrap().contains("the parent recipe's"));
+}
+
+#[test]
+fn a_child_is_resumed_mended_and_rewound_with_its_parent() {
+    let shop = Workshop::new("nodes: [{name: a, type: subgraph, recipe: ./step}]");
+    shop.file("step/workflow.yaml", &simple(""));
+    shop.file("step/done.sh", "exit 1");
+    shop.agent("worker:*) sleep 300 ;;");
+    let run = shop.spawn(&[]);
+    shop.wait_until("the child's agent started", |shop| !shop.trace().is_empty());
+    stand_ins::deployment::signal(&run, "TERM");
+    run.wait_with_output().unwrap();
+    shop.agent("");
+
+    assert_eq!((shop.resume(&[]).code, shop.trace().len()), (1, 2));
+    shop.file("step/done.sh", "grep -q done state.txt");
+    assert_eq!((shop.resume(&[]).code, shop.trace().len()), (0, 2));
+    assert_eq!((shop.resume(&["--checkpoint-id", "preflight"]).code, shop.trace().len()), (0, 3));
 }

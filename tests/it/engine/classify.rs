@@ -20,7 +20,7 @@ fn the_choice_and_its_confidence_are_recorded_also_when_it_is_forced() {
     shop.run();
     let forced = shop.json(&["show", &shop.id()]).1;
     assert_snapshot!(format!("{} {}\n{}", chosen["recipe"], chosen["classification"], forced["classification"]), @r#"
-    "own" {"confidence":0.66,"forced":false,"reason":"the kickoff matches finish, state"}
+    "own" {"confidence":0.75,"forced":false,"reason":"the kickoff matches finish, state"}
     {"confidence":0.0,"forced":true,"reason":"it was named, though the kickoff matches code-fix"}
     "#);
 }

@@ -10,6 +10,7 @@ mod graph;
 mod people;
 mod resume;
 mod scripts;
+mod second_chances;
 mod tools;
 mod validate;
 

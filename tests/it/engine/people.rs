@@ -188,3 +188,13 @@ fn unproven_work_that_escalates_to_a_person_cannot_be_approved_but_can_be_sent_b
         (Some("published"), "worker:1 worker:2")
     );
 }
+
+#[test]
+fn a_line_that_may_be_an_objection_holds_back_every_approval() {
+    let shop = waiting("high");
+    for text in ["**Answer**: no, do not ship this", "APPROVE\nReject: wait, it drops the table"] {
+        fs::write(shop.note(), text).unwrap();
+        assert!(shop.resume(&[]).refusal().contains("nothing in it counts while it has"));
+    }
+    assert_eq!(shop.branches(), "");
+}

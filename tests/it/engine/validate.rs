@@ -27,7 +27,6 @@ fn every_fault_has_its_file_line_and_fix() {
   - {name: bare, type: verifier}
   - {name: a/b, type: verifier, verifier_ref: 'builtin:magic'}
   - {name: oracle, type: researcher, outputs: [{name: key, path: key.md, visibility: system_only}, {name: up, path: ../x}]}
-  - {name: link, type: verifier, verifier_ref: link.sh}
 edges:
   - {from: planner, to: worker}
   - {from: worker, to: check}
@@ -38,25 +37,23 @@ edges:
   - {from: check, to: oracle, edge_type: escalates_to}",
     );
     shop.file("prompts/bad.md", "Fine.\n{{ unclosed");
-    std::os::unix::fs::symlink("/etc/passwd", shop.project.outside("home/recipes/own/link.sh"))
-        .unwrap();
+
     assert_snapshot!(validate(&shop), @"
-    error: workflow.yaml:4: `prompts/gone.md` is missing; write it in the recipe, as a file and not a link
+    error: workflow.yaml:4: `prompts/gone.md` is missing; write it in the recipe
     error: prompts/bad.md:2: unexpected end of input, expected end of variable block; put braces that are meant as text between {% raw %} and {% endraw %}
     error: workflow.yaml:6: `../other/check.sh` leaves the recipe; copy the file into it
     error: workflow.yaml:7: `bare` needs a `verifier_ref`: a script in the recipe, or `builtin:tests`
     error: workflow.yaml:8: `a/b` cannot be a name; use up to 64 letters, digits, `_` and `-`
-    error: workflow.yaml:8: there is no `builtin:magic`; choose from builtin:tests, builtin:typecheck, builtin:lint, builtin:metamorphic, builtin:plan
+    error: workflow.yaml:8: there is no `builtin:magic`; choose from builtin:tests, builtin:refactor, builtin:scenarios, builtin:typecheck, builtin:lint, builtin:metamorphic, builtin:plan, builtin:links, builtin:examples, builtin:samples, builtin:citations, builtin:benchmark
     error: workflow.yaml:9: `../x` leaves the run's directory; make it relative
-    error: workflow.yaml:10: `link.sh` is missing; write it in the recipe, as a file and not a link
-    error: workflow.yaml:15: `nobody` is not a node; declare it under `nodes`
-    error: workflow.yaml:17: `key` is system_only, and `worker` is no script; give it to a verifier
-    error: workflow.yaml:18: a run cannot escalate to `oracle`; name a rollback node, or `human_gate`
+    error: workflow.yaml:14: `nobody` is not a node; declare it under `nodes`
+    error: workflow.yaml:16: `key` is system_only, and `worker` is no script; give it to a verifier
+    error: workflow.yaml:17: a run cannot escalate to `oracle`; name a rollback node, or `human_gate`
     error: workflow.yaml:5: the input `notes` of `worker` is unbound; add an edge with `from_output` and `to_input: notes`, or mark it `required: false`
-    error: workflow.yaml:14: this edge closes a cycle through `planner`, `worker`, `check`; remove it, or make it `edge_type: retries`
-    error: workflow.yaml:16: `bare` retries `worker`, which does not come before it; add a depends_on edge
+    error: workflow.yaml:13: this edge closes a cycle through `planner`, `worker`, `check`; remove it, or make it `edge_type: retries`
+    error: workflow.yaml:15: `bare` retries `worker`, which does not come before it; add a depends_on edge
     error: workflow.yaml:5: there is no gate `nonesuch`; write gates/nonesuch.sh, or name one of deterministic_verifier, reviewer_gate, scope_gate, budget_gate, liveness_gate, deployment_gate, human_gate
-    ./own: 15 errors
+    ./own: 14 errors
     exit 64
     ");
     assert_eq!(shop.cli(&["run", "own", "../kickoff.md"]).code, 64);
@@ -191,4 +188,18 @@ fn the_schemas_accept_the_built_in_recipes_and_refuse_a_mistake() {
         }
         assert!(!accepts(mistake), "{mistake}");
     }
+}
+
+#[test]
+fn a_policy_is_never_passed_over_for_its_files_ending_or_for_being_a_link() {
+    let shop = Workshop::new(&simple(""));
+    shop.file("task_class.yml", "risk_class: high");
+    assert_eq!(shop.run().0, 4);
+    let link = shop.project.outside("home/recipes/own/artifact_contract.yaml");
+    std::os::unix::fs::symlink(shop.project.outside("kickoff.md"), link).unwrap();
+    assert!(
+        shop.cli(&["run", "own", "../kickoff.md"])
+            .refusal()
+            .contains("artifact_contract.yaml is a link")
+    );
 }

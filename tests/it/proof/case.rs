@@ -93,6 +93,7 @@ impl Case {
             issue: self.issue.clone(),
             extra_tests: self.extra_tests.clone(),
             blind_tests: self.blind_tests.clone(),
+            has_scenarios: false,
         }
     }
 

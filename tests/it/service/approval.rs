@@ -111,7 +111,7 @@ async fn a_label_that_cannot_be_followed_gets_one_reply_with_the_cause() {
     I cannot start on this issue. Once this is mended, comment `/mini-ork run`.
 
     ```text
-    there is no recipe `poetry`; choose from: code-fix
+    there is no recipe `poetry`; choose from: bdd-first-delivery, blog-post, code-fix, db-migration, docs, ops-runbook, post-mvp-delivery, recursive-self-improve, research-synthesis, ui-audit
     ```
 
     ---

@@ -39,6 +39,24 @@ impl Workshop {
         shop
     }
 
+    /// A checkout of the fixture of a built-in recipe's probe, whose kickoff is the probe. It has a sandbox.
+    pub fn probing(recipe: &str, probe: &str) -> Self {
+        let probes =
+            PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("recipes").join(recipe).join("probes");
+        let shop = Self::new("");
+        shop.safety("");
+        let copied = Command::new("cp")
+            .arg("-r")
+            .arg(probes.join("fixtures").join(probe).join("."))
+            .arg(&shop.project.dir)
+            .status();
+        assert!(copied.is_ok_and(|status| status.success()), "{recipe} has no fixture {probe}");
+        shop.project.commit(&[]);
+        fs::copy(probes.join(format!("{probe}.md")), shop.project.outside("kickoff.md"))
+            .expect("a probe");
+        shop
+    }
+
     pub fn recipe(&self, name: &str, workflow: &str) {
         for (path, content) in SCRIPTS.iter().chain([&("workflow.yaml", workflow)]) {
             self.project.write_outside(&format!("home/recipes/{name}/{path}"), content);

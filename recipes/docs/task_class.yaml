@@ -1,0 +1,2 @@
+name: docs
+description: A change to the documentation alone

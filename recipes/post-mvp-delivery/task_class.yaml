@@ -1,0 +1,2 @@
+name: post_mvp_delivery
+description: Options for the next step, a person's choice among them, and then the patch

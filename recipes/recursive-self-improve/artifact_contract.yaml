@@ -1,0 +1,3 @@
+task_class: recursive_self_improve
+expected_artifact: patch
+success_verifiers: ["builtin:refactor", "builtin:benchmark"]

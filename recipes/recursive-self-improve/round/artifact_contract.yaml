@@ -1,0 +1,1 @@
+failure_policy: request_changes

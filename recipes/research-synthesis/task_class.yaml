@@ -1,0 +1,2 @@
+name: research_synthesis
+description: A report on a question, in which every citation is checked

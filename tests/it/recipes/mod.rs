@@ -6,6 +6,7 @@ mod migration;
 mod operations;
 mod prose;
 mod readings;
+mod tutorial;
 mod ui;
 
 use crate::support::{Workshop, redacted};

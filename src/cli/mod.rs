@@ -157,7 +157,7 @@ async fn dispatch(command: Command, env: &Environment) -> Result<Exit> {
     match command {
         Command::Init(args) => init::run(&args),
         Command::Action => Ok(Box::pin(crate::action::run(env)).await),
-        Command::Run(args) => run::run(args, env).await,
+        Command::Run(args) => Box::pin(run::run(args, env)).await,
         Command::Approve(args) => decide::approve(args, env).await,
         Command::Reject(args) => decide::reject(args, env).await,
         Command::Cancel(args) => decide::cancel(args, env).await,

@@ -49,7 +49,8 @@ impl<'a> Job<'a> {
         let temp = env.path("RUNNER_TEMP").unwrap_or_else(std::env::temp_dir);
         let scratch = TempDir::with_prefix_in("mini-ork-", &temp)
             .with_context(|| format!("creating a directory in {}", temp.display()))?;
-        let home = env.path("MINI_ORK_HOME").unwrap_or_else(|| scratch.path().join("home"));
+        // Never one that jobs share: certifying leaves a mirror with no history.
+        let home = scratch.path().join("home");
         let env = env.clone().with("MINI_ORK_HOME", home.to_string_lossy());
         let run = env.get("GITHUB_RUN_ID").unwrap_or("0");
         let workflow = Workflow {

@@ -2,6 +2,7 @@ name: Certify
 
 on:
   pull_request:
+    types: [opened, synchronize, reopened, edited] # an edit may change the base
   merge_group:
 
 permissions: {}

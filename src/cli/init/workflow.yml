@@ -2,7 +2,7 @@ name: mini-ork
 
 on:
   pull_request:
-    types: [opened, synchronize, reopened, closed]
+    types: [opened, synchronize, reopened, edited, closed] # an edit may change the base
   merge_group:
   issues:
     types: [labeled, unlabeled, closed]
@@ -17,8 +17,11 @@ permissions: {}
 
 jobs:
   certify: # judges every pull request, with no secret
-    # A skipped job counts as passed, so a review must not skip one of the required name.
-    name: mini-ork / ${{ github.event.review && 'review' || 'certify' }}
+    # A skipped job counts as passed, so this has the required name only when it runs.
+    name: >-
+      mini-ork / ${{ (github.event_name == 'merge_group'
+      || github.event_name == 'pull_request' && github.event.action != 'closed')
+      && 'certify' || 'skipped' }}
     if: >-
       github.event_name == 'merge_group'
       || github.event_name == 'pull_request' && github.event.action != 'closed'

@@ -148,6 +148,12 @@ impl Asked<'_> {
             _ => return Ok("This pull request is not mine, so I only judge it. Here I take `verify`, `waive`, `accept-tests` and `status`.".into()),
         };
         let refuse = |why: &str| Ok(format!("Nothing was {}: {why}.", command.participle()).into());
+        if checks::belong_to_a_run(place, head).await? {
+            return refuse(&format!(
+                "`{}` is my own commit, so say it on my pull request",
+                head.short()
+            ));
+        }
         let was_posted =
             posted.as_ref().is_some_and(|(_, check)| check.completed_at <= Some(self.at()));
         if let Some(other) = self.other_than(head, named.clone()) {

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 
+use super::catch_up::CatchUp;
 use super::markdown::{code, line};
 use super::proposal::Proposal;
 use crate::fault::{BadInput, bad_input};
@@ -29,6 +30,8 @@ impl Proposal<'_> {
                 .await?;
             return Ok(Pushed::Overtaken);
         }
+        // A later job can tell this push from a person's only by the verdict on record.
+        self.place.secure().await?;
         let remote = self.place.github.remote().await?;
         let usual = || format!("mini-ork/issue-{}", self.issue.issue);
         let mut branch = run.branch.clone().unwrap_or_else(usual);
@@ -89,8 +92,13 @@ impl Proposal<'_> {
         };
         // The API's idea of the head lags behind a push, and git's does not.
         let head = self.place.fetch(branch).await?;
-        if self.known_tip(run).await? == Some(head) {
+        let known = self.known_tip(run).await?;
+        if known == Some(head) {
             return Ok(false);
+        }
+        let catch_up = CatchUp::to(self.place, &run.id, head).await?;
+        if let Some(ours) = catch_up.filter(|it| known == Some(it.approved)) {
+            return self.adopt(run, &ours).await.map(|()| true);
         }
         let is_shown = |posted: &crate::store::PostedVerdict| posted.head == head;
         if judgement.head == Some(head)

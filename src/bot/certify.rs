@@ -66,6 +66,9 @@ pub async fn if_enabled(place: &Place, cause: &str, candidate: &Candidate) -> Re
     };
     match queued.await {
         Err(error) if is_bad_input(&error) => {
+            if checks::belong_to_a_run(place, candidate.head).await? {
+                return Ok(());
+            }
             let check = checks::cannot_judge(&format!("{error:#}"));
             let marker = format!("{}/{}/cannot-judge/{tip}", place.id(), candidate.head);
             place.outbox().check_run(&marker, candidate.head, &check).await.map(drop)
@@ -106,7 +109,7 @@ impl Place {
     ) -> Result<RunId> {
         let (mirror, mut warnings) = (self.mirror()?, Vec::new());
         let settings = self.settings(tip, &mut warnings).await?;
-        let consent = self.consent(candidate.number, &mut warnings).await?;
+        let consent = self.consent(candidate, &mut warnings).await?;
         warnings.extend(self.attach(&mirror, base, Some(candidate.head)).await?);
         let changes = mirror.changes(mirror.tree_of(base)?, mirror.tree_of(candidate.head)?)?;
         let paths = changes.iter().map(|change| change.path.as_str());
@@ -188,7 +191,7 @@ impl Place {
     /// Posts the check runs. A job whose token may not is left to its summary and its exit code.
     pub(super) async fn post_certification(&self, run: &Run, candidate: &Candidate) -> Result<()> {
         let terms: Terms = self.store.recall(&terms_slot(&run.id)).await?.unwrap_or_default();
-        if terms.is_the_bots {
+        if terms.is_the_bots || checks::belong_to_a_run(self, candidate.head).await? {
             return Ok(());
         }
         let (report, waiver) =
@@ -260,7 +263,9 @@ impl Bot {
                 .drive(Job { lease, site: &site, delivery: None, observer, cancel })
                 .await?;
         }
-        if self.store.rejection(&run.id).await?.is_some() {
+        if self.store.rejection(&run.id).await?.is_some()
+            || checks::belong_to_a_run(place, candidate.head).await?
+        {
             return Ok(());
         }
         // So that the button that runs a check again finds this run.

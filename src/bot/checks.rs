@@ -6,6 +6,7 @@ use super::consent::Waiver;
 use super::markdown::{block, code, fitted};
 use super::{Place, report};
 use crate::engine::Report;
+use crate::event::Status;
 use crate::github::{
     Annotation, AnnotationLevel, Button, Check, CheckRun, Conclusion, Error, Output,
 };
@@ -17,6 +18,8 @@ use crate::workspace::CommitId;
 
 const PREFIX: &str = "mini-ork / ";
 const VERDICT: &str = "verdict";
+const APPROVAL: &str = "approval";
+const NONE_NEEDED: &str = "None needed";
 const MAX_TITLE_CHARS: usize = 200;
 const MAX_MESSAGE_BYTES: usize = 4_000;
 /// Each fifty cost a request, of which GitHub allows 500 an hour.
@@ -94,7 +97,7 @@ pub fn of(
         }
         Approval::NotNeeded => {
             let why = "mini-ork does not merge this, so its own approval is not needed.";
-            let none = check("approval", Conclusion::Success, "None needed", why);
+            let none = check(APPROVAL, Conclusion::Success, NONE_NEEDED, why);
             (none, report::certification(run, report, waiver), vec![VERIFY])
         }
     };
@@ -125,6 +128,27 @@ pub async fn posted(place: &Place, head: CommitId) -> Result<Option<(Verdict, Ch
     Ok(check.and_then(|check| Some((check.title.split([':', ',']).next()?.parse().ok()?, check))))
 }
 
+/// Whether the check runs on `head` are those of an issue's run. They are on the commit, so another
+/// pull request at it, which anyone can open, must leave them alone.
+pub async fn belong_to_a_run(place: &Place, head: CommitId) -> Result<bool> {
+    if place.workflow.is_some() {
+        // A job has no state but that of its own issue.
+        let checks = Error::unless_refused(place.github.check_runs_on(head).await)?;
+        return Ok(checks.into_iter().flatten().any(|check| {
+            check.name.strip_prefix(PREFIX) == Some(APPROVAL) && check.title != NONE_NEEDED
+        }));
+    }
+    for id in place.store.runs_judging(place.id(), head).await? {
+        let status = place.store.run(&id).await?.status;
+        if !matches!(status, Status::Published | Status::Rejected)
+            && place.store.issue_run(&id).await?.candidate.is_none()
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 /// What takes the place of a posted verdict once it is waived.
 pub fn waived(verdict: Verdict, posted: &Check, waiver: &Waiver) -> CheckRun {
     let summary = format!("{}\n\n{}", waiver.markdown(), posted.summary);
@@ -147,14 +171,14 @@ fn approval_wanted(can_be_approved: bool) -> CheckRun {
             "Only a commit that is PROVEN or waived can be approved. A push gets a new verdict.";
         ("Cannot be approved", summary, vec![REJECT, CANCEL])
     };
-    CheckRun { buttons, ..check("approval", Conclusion::ActionRequired, title, summary) }
+    CheckRun { buttons, ..check(APPROVAL, Conclusion::ActionRequired, title, summary) }
 }
 
 pub fn approval_given(approvers: &[&str]) -> CheckRun {
     let names: Vec<_> = approvers.iter().map(|login| code(login)).collect();
     let title = format!("Approved by {}", approvers.join(" and "));
     check(
-        "approval",
+        APPROVAL,
         Conclusion::Success,
         &title,
         &format!("{} approved this patch.", names.join(" and ")),

@@ -10,7 +10,7 @@ use super::markdown::{code, line};
 use super::{Place, outbox};
 use crate::engine::Report;
 use crate::github::{Comment, Error, IssueEventKind, Pull};
-use crate::store::{Choice, Decision, Decisions};
+use crate::store::{Candidate, Choice, Decision, Decisions};
 use crate::verdict::Verdict;
 use crate::workspace::CommitId;
 
@@ -87,8 +87,12 @@ pub fn binding(comment: &Comment, position: usize, head: CommitId) -> String {
 
 impl Place {
     /// What cannot be read grants nothing, and draws a warning.
-    pub(super) async fn consent(&self, number: i64, warnings: &mut Vec<String>) -> Result<Consent> {
-        match self.read_consent(number).await {
+    pub(super) async fn consent(
+        &self,
+        candidate: &Candidate,
+        warnings: &mut Vec<String>,
+    ) -> Result<Consent> {
+        match self.read_consent(candidate).await {
             Err(refused @ Error::Refused { .. }) => {
                 warnings.push(format!(
                     "Waivers and labels do not count, since they cannot be read ({refused}). That takes the permission `pull-requests: read`."
@@ -99,15 +103,18 @@ impl Place {
         }
     }
 
-    async fn read_consent(&self, number: i64) -> Result<Consent, Error> {
+    async fn read_consent(&self, candidate: &Candidate) -> Result<Consent, Error> {
+        let number = candidate.number;
         let (pull, discussion) =
             tokio::try_join!(self.github.pull(number), self.github.discussion(number))?;
-        let head = pull.head.sha;
+        // The pull request may have moved on from the commit that is judged. A queue's commit has
+        // no grants of its own, and is dropped when its pull request moves.
+        let head = if candidate.queued_on.is_some() { pull.head.sha } else { candidate.head };
         let mut consent =
             Consent { is_refactor: self.is_refactor(&pull).await?, ..Consent::default() };
         let (by_bots, by_people): (Vec<_>, Vec<_>) =
             discussion.iter().partition(|it| it.is_by_bot());
-        for comment in by_people.into_iter().filter(|comment| !comment.is_edited()) {
+        for comment in by_people {
             let Some(user) = &comment.user else { continue };
             for (position, command) in command::parse(&comment.body).into_iter().enumerate() {
                 let (Command::Waive { commit, .. } | Command::AcceptTests(commit)) = &command
@@ -119,7 +126,10 @@ impl Place {
                 });
                 let binding = binding(comment, position, head);
                 let is_bound = by_bots.iter().any(|reply| outbox::is_marked(&reply.body, &binding));
-                if !(names_head || is_bound) || !self.github.can_write(user).await? {
+                if !(names_head || is_bound)
+                    || !self.github.can_write(user).await?
+                    || self.github.may_be_edited(comment).await?
+                {
                     continue;
                 }
                 match command {

@@ -2,17 +2,23 @@
 
 use anyhow::{Context, Result};
 use axum::http::StatusCode;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
+use super::Place;
+use super::catch_up::CatchUp;
 use super::markdown::{code, line};
+use super::merge_queue::Queued;
+use super::other_checks::OtherChecks;
 use super::proposal::Proposal;
-use super::{Place, checks};
 use crate::engine::Delivered;
 use crate::event::Status;
-use crate::github::{Check, Error, Progress, Pull};
-use crate::store::{Choice, Decision, Run, RunId};
+use crate::github::{Error, Progress, Pull};
+use crate::store::{Run, RunId};
 use crate::text::digest;
-use crate::workspace::{Author, CommitId, PushRefused};
+use crate::workspace::CommitId;
+
+/// A check that has not begun this long after a push is worth a comment.
+const TIME_TO_START: SignedDuration = SignedDuration::from_mins(10);
 
 /// How the note of a run begins whose wait will end with nobody's help.
 const WAITING_FOR: &str = "Waiting for";
@@ -27,20 +33,17 @@ pub fn will_go_on(run: &Run) -> bool {
 }
 
 /// An approved commit on its way in.
-struct Merge<'a> {
-    proposal: &'a Proposal<'a>,
-    run: &'a Run,
-    head: CommitId,
+pub struct Merge<'a> {
+    pub proposal: &'a Proposal<'a>,
+    pub run: &'a Run,
+    pub head: CommitId,
     number: i64,
 }
 
-/// Whether a merge has been sent, and has not been refused.
+/// Whether a merge has been sent and not refused, or is in the merge queue.
 pub async fn is_under_way(place: &Place, run: &RunId) -> Result<bool> {
-    Ok(place.store.recall(&under_way_flag(run)).await?.unwrap_or(false))
-}
-
-fn queued_flag(run: &RunId) -> String {
-    format!("{run}/queued")
+    let is_sent = place.store.recall(&under_way_flag(run)).await?.unwrap_or(false);
+    Ok(is_sent || place.queued(run).await?.is_some())
 }
 
 fn under_way_flag(run: &RunId) -> String {
@@ -57,7 +60,7 @@ impl Proposal<'_> {
         verified: CommitId,
     ) -> Result<Option<String>> {
         // A queue merges its own commit, which has had its own checks.
-        if self.place.store.recall(&queued_flag(&self.issue.run)).await? == Some(true) {
+        if self.place.queued(&self.issue.run).await?.is_some() {
             return Ok(None);
         }
         self.place.fetch(&pull.base.branch).await?;
@@ -80,9 +83,18 @@ impl Proposal<'_> {
     }
 
     pub async fn merge(&self, run: &Run, head: CommitId) -> Result<Delivered> {
-        let store = &self.place.store;
-        let number = store.issue_run(&run.id).await?.pull.context("the run has no pull request")?;
-        Merge { proposal: self, run, head, number }.attempt().await
+        Merge { proposal: self, run, head, number: self.pull_number().await? }.attempt().await
+    }
+
+    /// Says `text` on the pull request, once for `head`.
+    pub async fn tell(&self, head: CommitId, text: &str) -> Result<()> {
+        let marker = format!("{}/told/{}", self.issue.run, digest(format!("{head}{text}")));
+        self.place.outbox().comment(&marker, self.pull_number().await?, &line(text)).await.map(drop)
+    }
+
+    async fn pull_number(&self) -> Result<i64> {
+        let run = self.place.store.issue_run(&self.issue.run).await?;
+        run.pull.context("the run has no pull request")
     }
 }
 
@@ -95,8 +107,9 @@ impl Merge<'_> {
         }
         self.proposal.show_approval(self.run, self.head).await?;
         let verdict = self.run.judgement.as_ref().context("the run has no verdict")?.verdict();
-        let queued = format!("{}/queued", self.proposal.posting(self.head, verdict).await?);
-        if place.store.recall(&queued).await? == Some(true) {
+        let posting = self.proposal.posting(self.head, verdict).await?;
+        if place.queued(&self.run.id).await?.is_some_and(|it| it.posting.as_ref() == Some(&posting))
+        {
             return Ok(Delivered::Pending { reason: IN_THE_QUEUE.to_owned() });
         }
         if pull.base.branch != issue.base_branch {
@@ -108,40 +121,31 @@ impl Merge<'_> {
                 ))
                 .await;
         }
-        let tip = place.fetch(&issue.base_branch).await?;
-        if !site.repo.contains(self.head, tip)? {
-            return self.catch_up_with(tip).await;
-        }
-
-        let others = place.github.checks_on(self.head).await?;
-        // A job that a review or a push started is itself a check on this commit.
-        let own_jobs = place.workflow.as_ref().map(|workflow| format!("{}/", workflow.url));
-        let is_ours = |check: &Check| {
-            checks::is_ours(&check.name)
-                || own_jobs.as_ref().is_some_and(|url| check.url.starts_with(url))
-        };
-        let names = |progress| {
-            let checks =
-                others.iter().filter(|check| check.progress == progress && !is_ours(check));
-            Some(checks.take(10).map(|check| code(&check.name)).collect::<Vec<_>>().join(", "))
-                .filter(|names| !names.is_empty())
-        };
-        if let Some(failed) = names(Progress::Failed) {
+        // These come first, since a merge of the base would leave a failure behind.
+        let others = OtherChecks::on(place, self.head).await?;
+        if let Some(failed) = others.at(Progress::Failed) {
             return self.blocked(format!("{failed} failed. I merge once that passes.")).await;
         }
-        if let Some(pending) = names(Progress::Pending) {
-            return Ok(Delivered::Pending { reason: format!("{WAITING_FOR} {pending}.") });
+        let catch_up = CatchUp::to(place, &self.run.id, self.head).await?;
+        let tip = place.fetch(&issue.base_branch).await?;
+        if !site.repo.contains(self.head, tip)? {
+            let mut expected = others.names();
+            expected.extend(catch_up.into_iter().flat_map(|earlier| earlier.checks));
+            return self.catch_up_with(tip, expected).await;
+        }
+        if let Some(waiting) = self.wait_for(&others, catch_up.as_ref()).await? {
+            return Ok(waiting);
         }
 
         let method = match site.settings.merge_method {
             Some(method) => method,
             None => place.github.usual_merge_method().await?,
         };
+        self.proposal.bot.hear_out(place, [issue.issue, self.number]).await?;
         // A person who stops it writes first and then looks for this flag, so one of the two sees the other.
         let flag = under_way_flag(&self.run.id);
         place.store.remember(&flag, &true).await?;
-        let decisions = place.store.decisions(&self.run.id).await?;
-        if decisions.stop().is_some() || decisions.approvers(self.head).is_empty() {
+        if !place.store.decisions(&self.run.id).await?.releases(self.head) {
             place.store.remember(&flag, &false).await?;
             return Ok(Delivered::Overtaken);
         }
@@ -157,7 +161,7 @@ impl Merge<'_> {
             }
             Err(error) if error.is_refusal_with(StatusCode::CONFLICT) => self.head_moved().await,
             Err(Error::Refused { message, .. }) if message.contains("merge queue") => {
-                self.enqueue(&pull, &queued).await
+                self.enqueue(&pull, posting).await
             }
             Err(Error::Refused { message, .. }) => {
                 self.blocked(format!("GitHub refused the merge: {message}")).await
@@ -166,118 +170,66 @@ impl Merge<'_> {
         }
     }
 
-    /// The queue tests the commit with those ahead of it, so from here on the base may move.
-    async fn enqueue(&self, pull: &Pull, marker: &str) -> Result<Delivered> {
+    /// `None` once every check has finished that the commit has, or should have.
+    async fn wait_for(
+        &self,
+        others: &OtherChecks,
+        catch_up: Option<&CatchUp>,
+    ) -> Result<Option<Delivered>> {
         let place = self.proposal.place;
-        match place.outbox().at_least_once(marker, place.github.enqueue_pull(pull, self.head)).await
+        let waiting = |what| Delivered::Pending { reason: format!("{WAITING_FOR} {what}.") };
+        if place.github.has_held_suite(self.head).await? {
+            let remedy = "Approve them on the pull request, and I merge once they pass.";
+            return self.held("workflows that need approval to run", remedy).await.map(Some);
+        }
+        if let Some(catch_up) = catch_up
+            && let Some(absent) = others.lacking(&catch_up.checks)
         {
+            let what = format!("{absent} to start, as on `{}`", catch_up.approved.short());
+            let starts_by_itself = place.workflow.as_ref().is_none_or(|it| !it.has_job_token);
+            if starts_by_itself && Timestamp::now() < catch_up.made_at + TIME_TO_START {
+                return Ok(Some(waiting(what)));
+            }
+            let remedy = "Start that on this commit, or merge the pull request yourself.";
+            return self.held(&what, remedy).await.map(Some);
+        }
+        Ok(others.at(Progress::Pending).map(waiting))
+    }
+
+    /// The queue tests the commit with those ahead of it, so from here on the base may move.
+    async fn enqueue(&self, pull: &Pull, posting: String) -> Result<Delivered> {
+        let (place, id, head) = (self.proposal.place, &self.run.id, self.head);
+        place.note_queued(id, Some(Queued { head, posting: None })).await?;
+        place.secure().await?;
+        match place.github.enqueue_pull(pull, head).await {
             Ok(()) => {
-                place.store.remember(&queued_flag(&self.run.id), &true).await?;
+                place.note_queued(id, Some(Queued { head, posting: Some(posting) })).await?;
                 Ok(Delivered::Pending { reason: IN_THE_QUEUE.to_owned() })
             }
-            Err(error) => match error.downcast()? {
-                Error::Refused { message, .. } => {
-                    self.blocked(format!("The merge queue refused it: {message}")).await
-                }
-                unavailable @ Error::Unavailable { .. } => Err(unavailable.into()),
-            },
+            Err(Error::Refused { message, .. }) => {
+                place.note_queued(id, None).await?;
+                self.blocked(format!("The merge queue refused it: {message}")).await
+            }
+            Err(unavailable) => Err(unavailable.into()),
         }
     }
 
-    async fn head_moved(&self) -> Result<Delivered> {
+    pub async fn head_moved(&self) -> Result<Delivered> {
         if self.proposal.take_up_pushes(self.run).await? {
             return Ok(Delivered::Overtaken);
         }
         Ok(Delivered::Pending { reason: format!("{WAITING_FOR} GitHub to see the last push.") })
     }
 
-    /// Merging now would make a tree that nobody has run, so the base is merged in and judged first.
-    async fn catch_up_with(&self, tip: CommitId) -> Result<Delivered> {
-        let Proposal { place, site, issue, .. } = *self.proposal;
-        let (repo, base_branch) = (&site.repo, &issue.base_branch);
-        let (branch, judgement) = self
-            .run
-            .branch
-            .as_ref()
-            .zip(self.run.judgement.as_ref())
-            .context("the run has no branch")?;
-        let Some(tree) = repo.merged_tree(self.head, tip)? else {
-            return self
-                .blocked(format!(
-                    "It conflicts with {}. Push a commit that resolves that, and I verify it.",
-                    code(base_branch)
-                ))
-                .await;
-        };
-        let message = format!("Merge {base_branch} into {branch}\n");
-        let head =
-            repo.commit(tree, &[self.head, tip], &Author::mini_ork(Timestamp::now()), &message)?;
-        let head = self.proposal.signed(head).await?;
-        if let Err(error) = repo.push(&place.github.remote().await?, head, branch, Some(self.head))
-        {
-            return match error.downcast_ref() {
-                Some(PushRefused::BranchMoved(_)) => self.head_moved().await,
-                Some(PushRefused::ByServer(why)) => {
-                    self.blocked(format!(
-                        "{} has moved, and GitHub refused my update of the branch: {why}",
-                        code(base_branch)
-                    ))
-                    .await
-                }
-                None => Err(error),
-            };
-        }
-
-        let mut revision = judgement.revised(tip, head);
-        let approved_patch =
-            repo.patch_id(repo.tree_of(judgement.base)?, repo.tree_of(self.head)?)?;
-        if approved_patch == repo.patch_id(repo.tree_of(tip)?, tree)? {
-            let latest = place.store.latest_revision(&self.run.id).await?;
-            revision.accepts_test_changes =
-                latest.is_some_and(|latest| latest.accepts_test_changes);
-            self.carry_decisions_to(head).await?;
-        } else {
-            revision.reviews.clear();
-            self.tell(&format!(
-                "Merging in {} changed the patch, so it needs a new verdict and a new approval.",
-                code(base_branch)
-            ))
-            .await?;
-        }
-        self.proposal.follow(self.run, &revision).await?;
-        Ok(Delivered::Overtaken)
-    }
-
-    /// The patch is the same, so what people granted it holds for `head` too.
-    async fn carry_decisions_to(&self, head: CommitId) -> Result<()> {
-        let (store, id) = (&self.proposal.place.store, &self.run.id);
-        let decisions = store.decisions(id).await?;
-        let approval = Choice::Approve { head, carried_from: Some(self.head) };
-        let mut carried: Vec<_> = decisions
-            .approvers(self.head)
-            .into_iter()
-            .map(|actor| (actor, approval.clone()))
-            .collect();
-        if let Some(Decision { actor, choice: Choice::Waive { reason, .. } }) =
-            decisions.waiver(self.head)
-        {
-            carried.push((actor, Choice::Waive { head, reason: reason.clone() }));
-        }
-        for (number, (actor, choice)) in carried.into_iter().enumerate() {
-            let decision = Decision { actor: actor.to_owned(), choice };
-            store.decide(id, &format!("{id}/carried/{head}/{number}"), &decision).await?;
-        }
-        Ok(())
-    }
-
     /// A person must act, so unlike mere waiting this is worth a comment.
-    async fn blocked(&self, reason: String) -> Result<Delivered> {
-        self.tell(&format!("`{}` is approved but not merged. {reason}", self.head.short())).await?;
+    pub async fn blocked(&self, reason: String) -> Result<Delivered> {
+        let text = format!("`{}` is approved but not merged. {reason}", self.head.short());
+        self.proposal.tell(self.head, &text).await?;
         Ok(Delivered::Pending { reason })
     }
 
-    async fn tell(&self, text: &str) -> Result<()> {
-        let marker = format!("{}/told/{}", self.run.id, digest(format!("{}{text}", self.head)));
-        self.proposal.place.outbox().comment(&marker, self.number, &line(text)).await.map(drop)
+    /// As `blocked`, where the rest takes only time once the person has acted.
+    async fn held(&self, what: &str, remedy: &str) -> Result<Delivered> {
+        self.blocked(format!("{WAITING_FOR} {what}. {remedy}")).await
     }
 }

@@ -7,6 +7,7 @@
 mod approve;
 mod attach;
 mod branch;
+mod catch_up;
 mod certify;
 mod change;
 mod checks;
@@ -17,7 +18,9 @@ mod defaults;
 mod errand;
 mod markdown;
 mod merge;
+mod merge_queue;
 mod orders;
+mod other_checks;
 mod outbox;
 mod place;
 mod proposal;

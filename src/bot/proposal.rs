@@ -10,7 +10,7 @@ use super::branch::Pushed;
 use super::checks::{self, Approval};
 use super::consent::Waiver;
 use super::status::StatusComment;
-use super::{Place, report};
+use super::{Bot, Place, report};
 use crate::config::DeliveryKind;
 use crate::engine::{Delivered, Delivery, Report, Site, recipe_of};
 use crate::github::{Error, NewPull};
@@ -24,6 +24,7 @@ const NEXT_IF_UNPROVEN: &str =
     "**Next:** push to this branch, or comment `/mini-ork revise <what>` or `/mini-ork reject`.";
 
 pub struct Proposal<'a> {
+    pub bot: &'a Bot,
     pub place: &'a Place,
     pub lease: &'a Lease,
     pub site: &'a Site,

@@ -1,12 +1,14 @@
 //! One turn at the stored notices, or at the runs that are due.
 
 use std::panic::AssertUnwindSafe;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use futures_util::FutureExt;
+use jiff::Timestamp;
 use tracing::Instrument;
 
-use super::{Arrival, Bot, retry};
+use super::{Arrival, Bot, MEMORY, Place, retry};
 use crate::store::{Lease, LeaseLost, Urgency, Webhook};
 
 pub enum Turn {
@@ -29,6 +31,23 @@ impl Bot {
         let Some(lease) = self.store.claim_next(urgency).await? else { return Ok(Turn::Idle) };
         let span = tracing::info_span!("run", id = %lease.run_id());
         self.take_run(lease).instrument(span).await
+    }
+
+    /// Acts on all that has been said in these `threads`, since no webhook tells a job of it.
+    pub(super) async fn hear_out(&self, place: &Place, threads: [i64; 2]) -> Result<()> {
+        if self.workflow.is_none() {
+            return Ok(());
+        }
+        place.accept(place.missed_in(threads, Timestamp::now() - MEMORY).await?).await?;
+        while self.store.has_unhandled_webhook().await? {
+            match self.next_notice().await? {
+                Turn::Taken => {}
+                // The listener has it, or it waits to be tried again.
+                Turn::Idle => tokio::time::sleep(Duration::from_millis(200)).await,
+                Turn::GaveUp(error) => return Err(error),
+            }
+        }
+        Ok(())
     }
 
     async fn take_notice(&self, webhook: Webhook) -> Result<Turn> {

@@ -1,6 +1,6 @@
 //! Looking for what we were never told of. GitHub resends no webhook, and drops pending jobs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
@@ -64,15 +64,35 @@ impl Place {
         self.store.accept_webhooks(&stored).await
     }
 
+    /// What [`Self::missed_on`] finds on each of these issues and pull requests.
+    pub async fn missed_in(
+        &self,
+        threads: impl IntoIterator<Item = i64>,
+        since: Timestamp,
+    ) -> Result<Vec<Found>> {
+        let mut missed = Vec::new();
+        for number in BTreeSet::from_iter(threads) {
+            missed.extend(self.missed_on(&self.github.issue(number).await?, since).await?);
+        }
+        Ok(missed)
+    }
+
     /// The labels and comments on one issue or pull request that are not in the store.
     pub async fn missed_on(&self, issue: &Issue, since: Timestamp) -> Result<Vec<Found>> {
         let (mut all, comments) = tokio::try_join!(self.labels_on(issue), self.comments_on(issue))?;
         all.extend(comments);
         let mut missed = Vec::new();
         for found in all.into_iter().filter(|found| found.at >= Some(since)) {
-            if !self.store.has_webhook(&found.id).await? {
-                missed.push(found);
+            if self.store.has_webhook(&found.id).await? {
+                continue;
             }
+            // What an edited comment said at first, only its webhook knew.
+            if let Event::Commented { comment, .. } = &found.notice.event
+                && self.github.may_be_edited(comment).await?
+            {
+                continue;
+            }
+            missed.push(found);
         }
         Ok(missed)
     }
@@ -115,8 +135,7 @@ impl Place {
             self.github.comments(issue.number).await?
         };
         let mut found = Vec::new();
-        // What an edited comment said at first, only its webhook knew.
-        for comment in comments.into_iter().filter(|comment| !comment.is_edited()) {
+        for comment in comments {
             let Some(sender) = comment.user.clone() else { continue };
             let (number, issue) = (issue.number, (!issue.is_pull).then(|| issue.clone()));
             found.extend(self.found(sender, Event::Commented { number, comment, issue }, &())?);

@@ -26,6 +26,8 @@ impl Bot {
         if let Some(candidate) = &issue.candidate {
             return self.work_on_certification(&place, lease, candidate).await.map(|()| None);
         }
+        // The stop may have come just as the pull request went into the queue.
+        place.dequeue_if_unwanted(&issue).await?;
         let comment = StatusComment::new(&place, &issue);
         let mut run = self.store.run(lease.run_id()).await?;
         if !matches!(run.status, Status::Published | Status::Rejected) {
@@ -105,8 +107,15 @@ impl Bot {
             if is_resumed { place.fetch(&issue.base_branch).await? } else { run.request.base };
         place.obtain(run.request.base, &format!("refs/heads/{}", issue.base_branch)).await?;
         let site = place.site(&run.id, tip).await?;
-        let proposal =
-            Proposal { place, lease, site: &site, issue, comment, is_overtaken: false.into() };
+        let proposal = Proposal {
+            bot: self,
+            place,
+            lease,
+            site: &site,
+            issue,
+            comment,
+            is_overtaken: false.into(),
+        };
         if let Some(pull) = pull.filter(Pull::is_merged) {
             let judged = run.judgement.as_ref().and_then(|judgement| judgement.head);
             let note = match pull.merged_as().zip(judged) {

@@ -194,6 +194,24 @@ impl Client {
         Ok(checks)
     }
 
+    /// Whether a workflow on `head` waits for someone to let it run. It has no check run until then.
+    pub async fn has_held_suite(&self, head: CommitId) -> Result<bool, Error> {
+        #[derive(Deserialize)]
+        struct Page {
+            check_suites: Vec<Suite>,
+        }
+        #[derive(Deserialize)]
+        struct Suite {
+            conclusion: Option<String>,
+            latest_check_runs_count: usize,
+        }
+        let path = format!("/commits/{head}/check-suites");
+        Ok(self.list(&path, |page: Page| page.check_suites).await?.iter().any(|suite| {
+            suite.conclusion.as_deref() == Some("action_required")
+                && suite.latest_check_runs_count == 0
+        }))
+    }
+
     /// The latest of each check run on `head`.
     pub async fn check_runs_on(&self, head: CommitId) -> Result<Vec<Check>, Error> {
         Ok(self.check_runs(head, "latest").await?.into_iter().map(Check::from).collect())

@@ -11,6 +11,8 @@ use crate::workspace::CommitId;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Comment {
     pub id: i64,
+    #[serde(default)]
+    pub node_id: Box<str>,
     #[serde(default, deserialize_with = "crate::config::yaml::or_default")]
     pub body: String,
     pub user: Option<User>,
@@ -39,11 +41,6 @@ impl Comment {
     pub fn is_by_bot(&self) -> bool {
         self.user.as_ref().is_some_and(User::is_bot)
     }
-
-    /// A remark's date moves when its review is sent, so for one of those nothing tells.
-    pub fn is_edited(&self) -> bool {
-        self.path.is_none() && self.updated_at > self.created_at
-    }
 }
 
 impl Client {
@@ -61,6 +58,20 @@ impl Client {
         all.retain(|comment| comment.created_at.is_some());
         all.sort_by_key(|comment| comment.created_at);
         Ok(all)
+    }
+
+    /// Whether its text may have changed since it was sent. Any writer can edit anyone's.
+    pub async fn may_be_edited(&self, comment: &Comment) -> Result<bool, Error> {
+        // REST dates no edit of a review, and moves a remark's date when its review is sent.
+        const QUERY: &str =
+            "query($id: ID!) { node(id: $id) { ... on Comment { publishedAt lastEditedAt } } }";
+        if comment.path.is_none() && comment.commit_id.is_none() {
+            return Ok(comment.updated_at > comment.created_at);
+        }
+        let answer = self.graphql(QUERY, json!({"id": comment.node_id})).await;
+        let answer = Error::unless_refused(answer)?.unwrap_or_default();
+        let date = |name: &str| answer["node"][name].as_str()?.parse::<Timestamp>().ok();
+        Ok(date("publishedAt").is_none_or(|sent| date("lastEditedAt") > Some(sent)))
     }
 
     pub async fn create_comment(&self, number: i64, body: &str) -> Result<Comment, Error> {

@@ -157,6 +157,19 @@ impl Client {
         }
     }
 
+    /// Sees to it that it is not in the merge queue.
+    pub async fn dequeue_pull(&self, pull: &Pull) -> Result<(), Error> {
+        const QUERY: &str =
+            "query($id: ID!) { node(id: $id) { ... on PullRequest { isInMergeQueue } } }";
+        const MUTATION: &str =
+            "mutation($id: ID!) { dequeuePullRequest(input: {id: $id}) { clientMutationId } }";
+        let id = json!({"id": pull.node_id});
+        if self.graphql(QUERY, id.clone()).await?["node"]["isInMergeQueue"] == false {
+            return Ok(());
+        }
+        self.graphql(MUTATION, id).await.map(drop)
+    }
+
     /// Merges only if the pull request is still at `head`, and returns the base's new tip.
     pub async fn merge_pull(
         &self,

@@ -69,6 +69,11 @@ impl Decisions {
         approvers
     }
 
+    /// Whether `commit` has an approval, and nobody has stopped the run.
+    pub fn releases(&self, commit: CommitId) -> bool {
+        self.stop().is_none() && !self.approvers(commit).is_empty()
+    }
+
     pub fn waiver(&self, commit: CommitId) -> Option<&Decision> {
         self.since_last_push()
             .find(|it| matches!(it.choice, Choice::Waive { head, .. } if head == commit))

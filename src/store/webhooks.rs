@@ -29,6 +29,11 @@ pub struct Webhook {
 }
 
 impl Store {
+    pub async fn has_unhandled_webhook(&self) -> Result<bool> {
+        let query = sqlx::query("SELECT id FROM webhooks WHERE due_at IS NOT NULL LIMIT 1");
+        Ok(query.fetch_optional(&self.pool).await?.is_some())
+    }
+
     /// Stores the whole batch with one sync. A known webhook is taken again only if it had failed.
     pub async fn accept_webhooks(&self, batch: &[NewWebhook]) -> Result<()> {
         let mut writing = self.pool.begin().await?;

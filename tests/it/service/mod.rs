@@ -6,6 +6,7 @@ mod disorder;
 mod faults;
 mod intake;
 mod main_job;
+mod merge_guards;
 mod merging;
 mod postgres;
 mod real_repositories;

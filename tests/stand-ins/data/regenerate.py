@@ -23,6 +23,7 @@ OPERATIONS = [
     "apps/list-repos-accessible-to-installation",
     "checks/create",
     "checks/list-for-ref",
+    "checks/list-suites-for-ref",
     "checks/update",
     "git/create-commit",
     "issues/create-comment",

@@ -44,7 +44,8 @@ use crate::shared::Shared;
 /// Serves until it is dropped.
 pub struct GitHub {
     hub: Arc<Hub>,
-    _tasks: [Background; 3],
+    enterprise_url: String,
+    _tasks: [Background; 4],
 }
 
 impl GitHub {
@@ -55,11 +56,19 @@ impl GitHub {
         let hub = Arc::new(Hub::new(Site::new(api.url(), web.url(), courier)));
         let api = api.serve(api::routes(&hub));
         let web = web.serve(smart_http::routes(&hub));
-        Self { hub, _tasks: [api, web, deliveries] }
+        let enterprise = Port::bind().await;
+        let enterprise_url = enterprise.url();
+        let enterprise = enterprise.serve(api::enterprise_routes(&hub));
+        Self { hub, enterprise_url, _tasks: [api, web, enterprise, deliveries] }
     }
 
     pub fn api_url(&self) -> String {
         self.hub.site.api_url.clone()
+    }
+
+    /// A host that has the API only under `/api/v3` and `/api/graphql`.
+    pub fn enterprise_api_url(&self) -> String {
+        format!("{}/api/v3", self.enterprise_url)
     }
 
     pub fn server_url(&self) -> String {

@@ -41,6 +41,20 @@ impl Repo {
             .await
     }
 
+    /// Rewrites every review and remark on a pull request, as any writer can.
+    pub fn edit_reviews(&self, number: u64, text: &str) {
+        self.0.lock().edit_reviews(number, text);
+    }
+
+    /// Has a workflow on this commit wait for approval to run.
+    pub fn hold_workflow(&self, sha: &str) {
+        self.0.lock().held_workflows.push(sha.to_owned());
+    }
+
+    pub fn approve_workflows(&self) {
+        self.0.lock().held_workflows.clear();
+    }
+
     /// Presses a button on the latest check run of that name or, with none, has it run again.
     pub async fn press(
         &self,

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::exchange::{Answer, Outcome, Request};
+use crate::github::records::Conclusion;
 use crate::github::refusal::Refusal;
 use crate::github::repository::{CheckChange, Repository};
 use crate::github::site::App;
@@ -54,4 +55,21 @@ pub(super) fn list(repository: &mut Repository, request: &Request) -> Outcome {
 pub(super) fn job_log(repository: &mut Repository, request: &Request) -> Outcome {
     let log = repository.job_logs.get(&request.number("job_id")?).ok_or_else(Refusal::not_found)?;
     Ok(Answer::ok(json!(log)))
+}
+
+/// One for each App with check runs, and one without any for a workflow that is held.
+pub(super) fn list_suites(repository: &mut Repository, request: &Request) -> Outcome {
+    let sha = repository.commit(&request.path["ref"])?;
+    let suite = |conclusion: Option<Conclusion>, runs: usize| json!({ "head_sha": sha, "conclusion": conclusion, "latest_check_runs_count": runs });
+    let mut suites = Vec::new();
+    for app in [App::Product, App::OtherCi] {
+        let runs = repository.check_runs_on(&sha).filter(|run| run.app_id == app.id());
+        let runs: Vec<_> = runs.collect();
+        suites.extend(runs.last().map(|last| suite(last.conclusion, runs.len())));
+    }
+    if repository.held_workflows.contains(&sha) {
+        suites.push(suite(Some(Conclusion::ActionRequired), 0));
+    }
+    let total_count = suites.len();
+    request.page(suites, |page| json!({ "total_count": total_count, "check_suites": page }))
 }

@@ -20,8 +20,12 @@ pub(super) const OPERATION_ID: &str = "graphql";
 /// A query is a POST too, but creates nothing.
 const QUERY_ID: &str = "graphql/query";
 
-const MUTATIONS: [&str; 3] =
-    ["markPullRequestReadyForReview", "convertPullRequestToDraft", "enqueuePullRequest"];
+const MUTATIONS: [&str; 4] = [
+    "markPullRequestReadyForReview",
+    "convertPullRequestToDraft",
+    "enqueuePullRequest",
+    "dequeuePullRequest",
+];
 
 pub(super) async fn serve(
     State(hub): State<Arc<Hub>>,
@@ -46,7 +50,12 @@ fn execute(hub: &Hub, reach: &Reach, request: &Value) -> Value {
     if words.contains(&"userContentEdits") || words.contains(&"refUpdateRule") {
         return json!({ "data": { "repository": describe(hub, reach, &request["variables"]) } });
     }
-    let is_well_formed = words.contains(&"mutation") && words.contains(&"pullRequestId");
+    if words.contains(&"lastEditedAt") || words.contains(&"isInMergeQueue") {
+        return json!({ "data": { "node": node(hub, reach, &request["variables"]["id"]) } });
+    }
+    // Of these mutations, one alone calls its pull request `id`.
+    let is_well_formed = words.contains(&"mutation")
+        && words.contains(&"pullRequestId") != words.contains(&"dequeuePullRequest");
     let known = MUTATIONS.into_iter().find(|name| is_well_formed && words.contains(name));
     let Some(mutation) = known else {
         hub.site.report("graphql request", &[format!("unknown query `{query}`")]);
@@ -66,6 +75,7 @@ fn execute(hub: &Hub, reach: &Reach, request: &Value) -> Value {
             let pull = json!({ "id": id, "number": number, "isDraft": draft });
             let done = match mutation {
                 "enqueuePullRequest" => repository.enqueue(number, &sender).map(drop),
+                "dequeuePullRequest" => repository.dequeue(number),
                 _ => repository.set_draft(number, &sender, draft),
             };
             return match done {
@@ -77,6 +87,17 @@ fn execute(hub: &Hub, reach: &Reach, request: &Value) -> Value {
         }
     }
     failure("NOT_FOUND", "Could not resolve to a node with that global id")
+}
+
+/// A pull request, a review or a remark.
+fn node(hub: &Hub, reach: &Reach, id: &Value) -> Option<Value> {
+    let (id, repositories) = (id.as_str()?, hub.repositories.lock());
+    repositories.iter().filter(|(name, _)| reach.includes(name)).find_map(|(_, repository)| {
+        let repository = repository.lock();
+        let pull = repository.pulls.values().find(|pull| pull.node_id() == id);
+        pull.map(|pull| json!({ "isInMergeQueue": repository.is_queued(pull.number) }))
+            .or_else(|| repository.review_node(id))
+    })
 }
 
 /// The edits of one issue's text, newest first, and a branch with no classic protection.

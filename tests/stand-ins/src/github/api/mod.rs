@@ -51,6 +51,7 @@ const OPERATIONS: &[(&str, Handler)] = &[
     ("apps/list-repos-accessible-to-installation", Handler::Installation(apps::list_repositories)),
     ("checks/create", Handler::Repo(checks::create)),
     ("checks/list-for-ref", Handler::Repo(checks::list)),
+    ("checks/list-suites-for-ref", Handler::Repo(checks::list_suites)),
     ("checks/update", Handler::Repo(checks::update)),
     ("git/create-commit", Handler::Repo(git_data::create_commit)),
     ("issues/create-comment", Handler::Repo(issues::create_comment)),
@@ -104,6 +105,12 @@ pub(super) fn routes(hub: &Arc<Hub>) -> Router {
         .fallback(unknown_route)
         .method_not_allowed_fallback(unknown_route)
         .with_state(Arc::clone(hub))
+}
+
+/// The same API where Enterprise Server has it.
+pub(super) fn enterprise_routes(hub: &Arc<Hub>) -> Router {
+    let graphql = Router::new().route("/api/graphql", post(graphql::serve));
+    graphql.fallback(unknown_route).with_state(Arc::clone(hub)).nest("/api/v3", routes(hub))
 }
 
 /// What is not JSON becomes a string, which no request schema accepts.

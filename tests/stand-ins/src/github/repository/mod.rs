@@ -44,7 +44,11 @@ pub(super) struct Repository {
     pub comments: BTreeMap<u64, Comment>,
     pub check_runs: BTreeMap<u64, CheckRun>,
     pub statuses: Vec<CommitStatus>,
+    /// The commits on which a workflow waits for approval to run.
+    pub held_workflows: Vec<String>,
     pub history: Vec<IssueEvent>,
+    /// When each review or remark was last edited, by its node id. REST does not show it.
+    pub review_edits: HashMap<String, jiff::Timestamp>,
     pub reviews: Vec<reviews::Written>,
     pub remarks: Vec<reviews::Written>,
     /// By the id of the job's check run.
@@ -89,7 +93,9 @@ impl Repository {
             comments: BTreeMap::new(),
             check_runs: BTreeMap::new(),
             statuses: Vec::new(),
+            held_workflows: Vec::new(),
             history: Vec::new(),
+            review_edits: HashMap::new(),
             reviews: Vec::new(),
             remarks: Vec::new(),
             job_logs: HashMap::new(),

@@ -41,6 +41,15 @@ impl Repository {
         Ok(sha)
     }
 
+    pub fn is_queued(&self, number: u64) -> bool {
+        self.queue.as_ref().is_some_and(|entry| entry.number == number)
+    }
+
+    pub fn dequeue(&mut self, number: u64) -> Result<(), Refusal> {
+        let entry = self.queue.take_if(|entry| entry.number == number);
+        entry.map(drop).ok_or_else(|| Refusal::new(422, "Pull request is not in the queue"))
+    }
+
     /// Merges the entry if the required checks have passed on the queue's own commit.
     pub fn advance_queue(&mut self) -> Result<(), Refusal> {
         let passed = |entry: &QueueEntry| {

@@ -1,0 +1,54 @@
+//! A pull request's place in GitHub's merge queue, which merges it without asking us again.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::Place;
+use super::markdown::line;
+use crate::github::Error;
+use crate::store::{IssueRun, RunId};
+use crate::workspace::CommitId;
+
+#[derive(Serialize, Deserialize)]
+pub struct Queued {
+    pub head: CommitId,
+    /// The showing of the verdict that was queued. Absent until GitHub has said that it is.
+    pub posting: Option<String>,
+}
+
+impl Place {
+    pub(super) async fn queued(&self, run: &RunId) -> Result<Option<Queued>> {
+        Ok(self.store.recall::<Option<Queued>>(&slot(run)).await?.flatten())
+    }
+
+    pub(super) async fn note_queued(&self, run: &RunId, queued: Option<Queued>) -> Result<()> {
+        self.store.remember(&slot(run), &queued).await
+    }
+
+    /// Takes the pull request out of the queue if its run was stopped, or its approval withdrawn.
+    pub(super) async fn dequeue_if_unwanted(&self, run: &IssueRun) -> Result<()> {
+        let Some((Queued { head, .. }, number)) = self.queued(&run.run).await?.zip(run.pull) else {
+            return Ok(());
+        };
+        if self.store.decisions(&run.run).await?.releases(head) {
+            return Ok(());
+        }
+        match self.github.dequeue_pull(&self.github.pull(number).await?).await {
+            Ok(()) if self.github.pull(number).await?.is_merged() => Ok(()),
+            Ok(()) => self.note_queued(&run.run, None).await,
+            Err(Error::Refused { message, .. }) => {
+                let text = format!(
+                    "Take this out of the merge queue, or it will be merged. GitHub does not let me: {}",
+                    line(&message)
+                );
+                let marker = format!("{}/still-queued/{head}", run.run);
+                self.outbox().comment(&marker, number, &text).await.map(drop)
+            }
+            Err(unavailable) => Err(unavailable.into()),
+        }
+    }
+}
+
+fn slot(run: &RunId) -> String {
+    format!("{run}/queue")
+}

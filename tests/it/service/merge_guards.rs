@@ -1,0 +1,83 @@
+//! What must hold a merge back, however the base, the queue and other pull requests move.
+
+use insta::assert_snapshot;
+use stand_ins::github::{Fault, StatusState};
+
+use crate::support::{Conversation, stats};
+
+#[tokio::test]
+async fn a_moved_base_leaves_no_check_behind() {
+    let talk = Conversation::proven().await;
+    let report = async |name, state| {
+        talk.repo.report_status(&talk.pull().head_sha, name, state).await;
+        talk.settle().await;
+    };
+    let approved = talk.pull().head_sha;
+    report("ci", StatusState::Failure).await;
+    talk.repo.push("writer", "main", &[("README", "Statistics.")]).await;
+
+    talk.say("/mini-ork approve").await;
+    assert!(talk.status_comment().contains("`ci` failed") && talk.pull().head_sha == approved);
+
+    report("ci", StatusState::Success).await;
+    assert!(talk.status_comment().contains("Waiting for `ci` to start"));
+
+    talk.repo.hold_workflow(&talk.pull().head_sha);
+    report("ci", StatusState::Success).await;
+    assert!(!talk.pull().is_merged());
+    assert_snapshot!(talk.comments(2).pop().unwrap(), @"`[sha]` is approved but not merged. Waiting for workflows that need approval to run. Approve them on the pull request, and I merge once they pass.");
+
+    talk.repo.approve_workflows();
+    report("lint", StatusState::Success).await;
+    assert!(talk.pull().is_merged());
+}
+
+#[tokio::test]
+async fn a_merge_of_the_base_whose_answer_was_lost_keeps_its_approval() {
+    let talk = Conversation::proven().await;
+    talk.repo.push("writer", "main", &[("README", "Statistics.")]).await;
+    talk.deployment.github.fail_next("git/push", Fault::After(502));
+
+    talk.say("/mini-ork approve").await;
+
+    assert!(talk.pull().is_merged(), "{}", talk.deployment.log());
+    assert_eq!(stats::requests_of(&talk.deployment.model, stats::REVIEWER).len(), 1);
+}
+
+#[tokio::test]
+async fn stopping_or_revising_takes_the_pull_request_out_of_the_merge_queue() {
+    let talk = Conversation::proven().await;
+    talk.repo.require_merge_queue();
+    let is_queued = || talk.repo.queued().is_some();
+    talk.say("/mini-ork approve").await;
+    assert!(is_queued());
+
+    assert!(talk.say("/mini-ork cancel").await.starts_with("Cancelled.") && !is_queued());
+    talk.say("/mini-ork retry").await;
+    assert!(is_queued(), "{}", talk.status_comment());
+
+    talk.repo.unlabel(talk.issue, "writer", "mini-ork").await;
+    talk.settle().await;
+    assert!(!is_queued());
+    talk.say("/mini-ork retry").await;
+    assert!(is_queued());
+
+    talk.deployment.model.script(stats::IMPLEMENTER, [stand_ins::model::Reply::stall()]);
+    talk.repo.comment(2, "writer", "/mini-ork revise the name").await;
+    talk.deployment.until("it leaves the queue", || (!is_queued()).then_some(())).await;
+}
+
+#[tokio::test]
+async fn another_pull_request_at_the_bots_commit_does_not_approve_it() {
+    let talk = Conversation::proven().await;
+    let settings = format!("{}certify: {{enabled: true}}\n", stats::SETTINGS);
+    talk.repo.push("writer", "main", &[(".github/mini-ork.yml", &settings)]).await;
+    let checks = talk.checks();
+
+    talk.repo.force_push("reporter", "copy", &talk.pull().head_sha).await;
+    talk.repo.open_pull("reporter", "copy", "The same", "").await;
+    talk.settle().await;
+
+    assert_eq!(talk.runs().await, ["waiting PROVEN", "published PROVEN"]);
+    assert_eq!(talk.checks(), checks);
+}

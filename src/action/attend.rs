@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 use super::job::Job;
 use super::pace::Pace;
 use super::runner::Level;
-use super::spend;
+use super::spend::Share;
 use super::state::{HEARTBEAT, ISSUES, State};
 use crate::bot::{self, Bot, Found, Keeper, MEMORY, Place, Turn};
 use crate::cli::exit::Exit;
@@ -115,8 +115,7 @@ impl Job<'_> {
         }
         let default_branch = &self.github.repository().default_branch;
         let bot = self.bot(&place, place.fetch(default_branch).await?).await?;
-        let share = format!("issue {issue}");
-        spend::load(self, &place, &share).await?;
+        let mut share = Share::load(self, &place, format!("issue {issue}")).await?;
         state.unpack()?;
         place.accept(news).await?;
         state.save().await?;
@@ -125,14 +124,15 @@ impl Job<'_> {
         tasks.spawn(keep_saving(state.clone()));
         tasks.spawn(keep_listening(bot.clone(), place.clone(), threads));
         tasks.spawn(work(bot, self.inputs.wait_for_checks));
-        let ended = self.cancel.run_until_cancelled(tasks.join_next()).await.flatten();
+        let ended =
+            share.kept_current(self.cancel.run_until_cancelled(tasks.join_next())).await.flatten();
         tasks.shutdown().await;
 
         // A cancelled job has a few seconds, so the state goes first.
-        state.release().await?;
-        spend::save(self, &place, &share).await;
+        let released = state.release().await;
+        share.save().await;
         if let Some(run) = place.store.issue_run_ids().await?.pop() {
-            if self.cancel.is_cancelled() {
+            if self.cancel.is_cancelled() && released.is_ok() {
                 place.announce_interruption(&run).await?;
             }
             let summary = place.summary(&run).await?;
@@ -140,7 +140,7 @@ impl Job<'_> {
                 if summary.verdict == Verdict::Proven { Level::Notice } else { Level::Warning };
             self.report(&place, &summary, level)?;
         }
-        ended.unwrap_or(Ok(Ok(())))?
+        released.and(ended.unwrap_or(Ok(Ok(())))?)
     }
 }
 
@@ -222,15 +222,11 @@ async fn keep_listening(bot: Bot, place: Place, threads: Vec<i64>) -> Result<()>
 
 /// This job's `own` event, and all else on the issue and its pull request that the store lacks.
 async fn news(place: &Place, threads: &[i64], own: Option<&Found>) -> Result<Vec<Found>> {
-    let mut threads = threads.iter().copied().collect::<BTreeSet<_>>();
+    let mut threads = threads.to_vec();
     if let Some(run) = place.store.issue_run_ids().await?.pop() {
         threads.extend(place.store.issue_run(&run).await?.pull);
     }
-    let mut news = Vec::new();
-    for number in threads {
-        let thread = place.github.issue(number).await?;
-        news.extend(place.missed_on(&thread, Timestamp::now() - MEMORY).await?);
-    }
+    let mut news = place.missed_in(threads, Timestamp::now() - MEMORY).await?;
     // A job that is run again tries again what failed, which may have been mended since.
     if let Some(own) = own
         && !place.store.has_sound_webhook(&own.id).await?

@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use super::job::Job;
 use super::runner::Level;
-use super::{attend, setup, spend};
+use super::spend::Share;
+use super::{attend, setup};
 use crate::bot::{Place, Summary};
 use crate::cli::exit::Exit;
 use crate::cli::local::read_kickoff;
@@ -33,11 +34,12 @@ impl Job<'_> {
         let base = place.base().await?;
         let kickoff = self.read_kickoff(&place, base.tip, path)?;
         let bot = self.bot(&place, base.tip).await?;
-        let share = format!("job {} {}", self.workflow.url, uuid::Uuid::new_v4().simple());
-        spend::load(self, &place, &share).await?;
+        let name = format!("job {} {}", self.workflow.url, uuid::Uuid::new_v4().simple());
+        let mut share = Share::load(self, &place, name).await?;
         let recipe = self.inputs.recipe.as_deref();
-        let summary = bot.run_errand(&place, base, kickoff, recipe, self.cancel.clone()).await;
-        spend::save(self, &place, &share).await;
+        let errand = bot.run_errand(&place, base, kickoff, recipe, self.cancel.clone());
+        let summary = share.kept_current(Box::pin(errand)).await;
+        share.save().await;
         self.conclude(&place, &summary?)
     }
 

@@ -75,11 +75,13 @@ impl Store {
         ids.fetch_all(&self.pool).await?.iter().map(|id| id.parse()).collect()
     }
 
-    /// Counts `cost_usd`, which other databases hold, towards today's cap.
-    pub async fn add_cost_elsewhere(&self, cost_usd: f64) -> Result<()> {
+    /// Counts `cost_usd`, which is all that other databases hold, towards today's cap.
+    pub async fn set_cost_elsewhere(&self, cost_usd: f64) -> Result<()> {
+        let mut writing = self.pool.begin().await?;
+        sqlx::query("DELETE FROM costs_elsewhere").execute(&mut *writing).await?;
         let insert = sqlx::query("INSERT INTO costs_elsewhere VALUES ($1, $2)");
-        insert.bind(cost_usd).bind(now()).execute(&self.pool).await?;
-        Ok(())
+        insert.bind(cost_usd).bind(now()).execute(&mut *writing).await?;
+        Ok(writing.commit().await?)
     }
 
     /// By the runs in this database alone.

@@ -10,24 +10,24 @@ use crate::support::{
     BOT_PERMISSIONS, CERTIFY_PERMISSIONS, Conversation, Job, Ran, isolated, stats,
 };
 
-async fn labelled(implementer: Vec<Reply>) -> (Conversation, Job) {
+pub async fn labelled(implementer: Vec<Reply>) -> (Conversation, Job) {
     let talk = Conversation::prepare(stats::FILES).await;
     stats::script(&talk.deployment.model, implementer);
     let job = talk.bot_job(&talk.repo.label(talk.issue, "writer", "mini-ork").await);
     (talk, job)
 }
 
-async fn proven() -> Conversation {
+pub async fn proven() -> Conversation {
     let (talk, job) = labelled(stats::fix_with_test()).await;
     job.exits_with(0);
     talk
 }
 
-async fn say(talk: &Conversation, text: &str) -> Job {
+pub async fn say(talk: &Conversation, text: &str) -> Job {
     talk.bot_job(&talk.repo.comment(talk.pull().number, "writer", text).await)
 }
 
-fn schedule(talk: &Conversation) -> Job {
+pub fn schedule(talk: &Conversation) -> Job {
     talk.with_key(talk.job("schedule", json!({}), &BOT_PERMISSIONS))
 }
 

@@ -3,6 +3,7 @@
 mod bot;
 mod certify;
 mod first_run;
+mod guards;
 mod safety;
 
 use crate::support::{CERTIFY_PERMISSIONS, Conversation, Job, stats};

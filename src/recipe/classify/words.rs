@@ -13,7 +13,7 @@ pub struct Words {
 
 impl Words {
     pub fn of(kickoff: &str) -> Self {
-        let titled = kickoff.trim_start().strip_prefix("# ");
+        let titled = kickoff.trim_start().strip_prefix('#');
         let (title, body) =
             titled.map_or(("", kickoff), |rest| rest.split_once('\n').unwrap_or((rest, "")));
         Self {

@@ -1,7 +1,7 @@
 //! Events that come late, twice, out of order or never.
 
 use insta::assert_snapshot;
-use stand_ins::github::{Delivery, Fault, State};
+use stand_ins::github::{Delivery, Fault, Signature, State};
 
 use crate::support::{Conversation, stats};
 
@@ -212,4 +212,21 @@ async fn a_campaign_of_faults_ends_with_every_issue_right_and_nothing_twice() {
     for seed in 1..=std::env::var("MINI_ORK_SEEDS").map_or(1, |seeds| seeds.parse().unwrap()) {
         campaign(seed).await;
     }
+}
+
+#[tokio::test]
+async fn an_issue_that_is_opened_with_the_label_starts_one_run() {
+    let talk = Conversation::start(stats::fix_with_test()).await;
+    let labeled = talk.repo.label(talk.issue, "writer", "mini-ork").await;
+    let mut opened: serde_json::Value = serde_json::from_slice(&labeled.body).unwrap();
+    opened["action"] = "opened".into();
+    opened.as_object_mut().unwrap().remove("label");
+
+    talk.deployment.github.deliver_raw("issues", opened.to_string(), Signature::Valid).await;
+    talk.settle().await;
+
+    assert_eq!(
+        (talk.runs().await, talk.repo.pulls().len()),
+        (vec!["waiting PROVEN".to_owned()], 1)
+    );
 }

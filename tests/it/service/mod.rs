@@ -10,6 +10,7 @@ mod merge_guards;
 mod merging;
 mod postgres;
 mod real_repositories;
+mod recipes;
 mod setup;
 mod their_pulls;
 mod upstream;

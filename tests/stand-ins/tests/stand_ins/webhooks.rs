@@ -58,6 +58,7 @@ async fn every_webhook_passes_its_schema() {
     let repo = &app.repo;
     let issue = repo.open_issue("ann", "Bug", "").await;
     repo.label(issue, "ann", "bug").await;
+    repo.unlabel(issue, "ann", "bug").await;
     repo.edit_issue(issue, "ann", "Bug", "It breaks").await;
     repo.push("ann", "fix", &[("a.txt", "two\n")]).await;
     let pull = repo.open_pull("ann", "fix", "Fix", "Fixes #1").await;
@@ -66,10 +67,17 @@ async fn every_webhook_passes_its_schema() {
     let head = repo.push("ann", "fix", &[("a.txt", "three\n")]).await;
     repo.report_check(&head, "ci", CheckStatus::Completed, Some(Conclusion::Success)).await;
     repo.report_status(&head, "lint", StatusState::Pending).await;
+    let button = json!({ "label": "Retry", "description": "Tries again", "identifier": "retry" });
+    app.post("/check-runs", json!({ "name": "own", "head_sha": head, "actions": [button] })).await;
+    repo.press(&head, "own", "ann", Some("retry")).await;
+    repo.press(&head, "own", "ann", None).await;
+    repo.label(pull, "ann", "bug").await;
+    repo.review(pull, "bob", "Fine.", &[("a.txt", 1, "Why?")]).await;
     repo.close_pull(pull, "ann").await;
     let (_, reopened) = app.patch("/pulls/2", json!({ "state": "open", "title": "Mend" })).await;
     app.mutate("convertPullRequestToDraft", &reopened["node_id"]).await;
     app.mutate("markPullRequestReadyForReview", &reopened["node_id"]).await;
+    repo.enqueue(pull, "ann").await;
     repo.merge_pull(pull, "ann").await;
 
     let schemas: Value = serde_json::from_str(include_str!("../../data/schemas.json")).unwrap();

@@ -1,4 +1,4 @@
-.PHONY: demo demo-live test test-all lint system
+.PHONY: demo demo-live test test-all test-kills lint system
 
 # One build for every target, so that the second command reuses the first one's.
 BUILD = cargo build --locked --bins --examples
@@ -18,7 +18,11 @@ test: system
 test-all: test
 	.ci/install-system --all
 	.ci/install-runners
-	cargo test --locked --test it -- --ignored
+	cargo test --locked --test it -- --ignored --skip random_moments
+
+# Where its kills land differs from run to run, so it is not among the checks of a change.
+test-kills: system
+	cargo test --locked --test it -- --ignored random_moments
 
 lint: system
 	.ci/lint

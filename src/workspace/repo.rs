@@ -45,7 +45,7 @@ impl Repo {
     /// Opens the bare mirror at `dir`, creating it on first use.
     pub fn mirror(dir: &Path) -> Result<Self> {
         let _only_creator = super::files::lock_beside(dir)?;
-        let git = Repository::open_bare(dir).or_else(|_| Repository::init_opts(dir, &bare()));
+        let git = Repository::open_bare(dir).or_else(|_| init(dir, &bare()));
         Ok(Self::new(git.with_context(|| format!("creating the mirror {}", dir.display()))?))
     }
 
@@ -54,7 +54,10 @@ impl Repo {
     pub fn lend(&self, dir: &Path) -> Result<Self> {
         let format = self.with(|git| Ok(git.object_format()))?;
         let create = || -> Result<Repository> {
-            let git = Repository::init_opts(dir, bare().object_format(format))?;
+            fs::create_dir_all(dir)?;
+            let only_creator = fs::File::open(dir)?;
+            only_creator.lock()?;
+            let git = init(dir, bare().object_format(format))?;
             // A checkpoint names a tree, which must therefore be on disk first.
             git.config()?.set_bool("core.fsyncObjectFiles", true)?;
             write_alternates(dir, &self.history)?;
@@ -95,7 +98,7 @@ impl Repo {
         let Some(dir) = &self.bases else { return Ok((self.history.clone(), Depth::Whole)) };
         self.with(|git| {
             let _only_writer = super::files::lock_beside(dir)?;
-            let shown = Repository::init_opts(dir, bare().object_format(git.object_format()))?;
+            let shown = init(dir, bare().object_format(git.object_format()))?;
             let (from, to) = (git.odb()?, shown.odb()?);
             copy_missing(git, &to, git.find_commit(base.0)?.tree_id())?;
             to.write(ObjectType::Commit, from.read(base.0)?.data())?;
@@ -218,11 +221,23 @@ impl Repo {
     pub fn adopt(&self, source: &Self, commit: CommitId, reference: &str) -> Result<()> {
         self.with(|git| {
             source.with(|source| copy_missing(source, &git.odb()?, commit.0))?;
+            // No git locks a ref of ours that is not there yet, so such a lock is a killed process's.
+            if found(git.find_reference(reference))?.is_none() {
+                super::remove_all(&git.commondir().join(format!("{reference}.lock")))?;
+            }
             git.reference(reference, commit.0, true, "mini-ork")?;
             Ok(())
         })
         .with_context(|| format!("writing {reference} in {}", self.dir.display()))
     }
+}
+
+/// The caller keeps other processes out, so a lock file in `dir` is one that a killed process left.
+fn init(dir: &Path, options: &RepositoryInitOptions) -> Result<Repository> {
+    for stale in ["config.lock", "HEAD.lock"] {
+        super::remove_all(&dir.join(stale))?;
+    }
+    Ok(Repository::init_opts(dir, options)?)
 }
 
 fn bare() -> RepositoryInitOptions {

@@ -124,7 +124,28 @@ fn a_run_survives_a_kill_at_every_commit_point() {
 }
 
 #[test]
-#[ignore = "takes minutes"]
+fn the_lock_files_that_a_kill_leaves_do_not_stop_the_resume() {
+    let shop = shop();
+    shop.file("task_class.yaml", "risk_class: high");
+    assert_eq!(shop.run().0, 4);
+    let cache = std::fs::read_dir(shop.project.outside("home/cache")).unwrap().next().unwrap();
+    let branches = shop.project.dir.join(".git/refs/heads/mini-ork");
+    std::fs::create_dir_all(&branches).unwrap();
+    for lock in [
+        cache.unwrap().path().join("bases.git/config.lock"),
+        shop.evidence("workspace/system/objects.git/config.lock"),
+        branches.join(format!("{}.lock", shop.id())),
+    ] {
+        std::fs::write(lock, "").unwrap();
+    }
+
+    let (approved, next) = (shop.cli(&["approve", &shop.id()]), shop.run());
+
+    assert_eq!((approved.code, next.0), (0, 4), "{}", approved.stderr);
+}
+
+#[test]
+#[ignore = "takes minutes; `make test-kills` runs it"]
 fn a_run_survives_a_kill_at_two_hundred_random_moments() {
     let (reference, start) = (shop(), Instant::now());
     let report = reference.run().1;

@@ -122,7 +122,13 @@ async fn campaign(seed: u64) {
     let mut issues = Vec::new();
     for number in 0..ENDINGS.len() {
         issues.push(
-            talk.repo.open_issue("reporter", &format!("Write module_{number}"), "Please.").await,
+            talk.repo
+                .open_issue(
+                    "reporter",
+                    &format!("Importing module_{number} crashes"),
+                    "It raises ImportError.",
+                )
+                .await,
         );
     }
     let (mut told, mut sent, mut kills) = (vec![0; issues.len()], 0, 0);

@@ -73,6 +73,9 @@ async fn the_main_job_with_a_crash_a_fault_and_a_moved_base() {
     talk.repo.report_status(&pull.head_sha, "ci", StatusState::Success).await;
     talk.repo.push("writer", "main", &[("README", "Statistics.")]).await;
     talk.repo.comment(pull.number, "writer", "/mini-ork approve").await;
+    let moved = || Some(talk.pull().head_sha).filter(|head| *head != pull.head_sha);
+    let head = talk.deployment.until("the base is merged in", moved).await;
+    talk.repo.report_status(&head, "ci", StatusState::Success).await;
     talk.deployment
         .until("the merge", || talk.status_comment().contains("Merged").then_some(()))
         .await;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
 import subprocess
 import sys
@@ -52,10 +53,10 @@ def dbos(nodes: int, database: Path) -> State:
     workflow = engine.workflow()(chain)
     engine.launch()
     state: State = workflow()
-    engine.destroy()
     return state
 
 
 if __name__ == "__main__":
     peer, count = {"LangGraph": langgraph, "DBOS": dbos}[sys.argv[1]], int(sys.argv[2])
-    sys.exit(peer(count, Path(sys.argv[3]) / "peer.db")["done"] != count)
+    # At once: DBOS's shutdown waits out a polling interval, which would hide what its steps cost.
+    os._exit(peer(count, Path(sys.argv[3]) / "peer.db")["done"] != count)

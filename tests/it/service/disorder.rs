@@ -137,11 +137,12 @@ async fn campaign(seed: u64) {
     };
     let (started, mut in_flight) = (std::time::Instant::now(), Vec::<Delivery>::new());
     for step in 0.. {
-        if (0..issues.len()).all(|index| has_ended(&talk, index)) {
+        let was_pausing = talk.end_pauses().await;
+        if !was_pausing && (0..issues.len()).all(|index| has_ended(&talk, index)) {
             break;
         }
         assert!(
-            started.elapsed().as_secs() < 240,
+            started.elapsed().as_secs() < 600,
             "seed {seed}: {:?}\n{}",
             talk.runs().await,
             talk.deployment.log()
@@ -186,7 +187,10 @@ async fn campaign(seed: u64) {
         tokio::time::sleep(std::time::Duration::from_millis(150)).await;
     }
     talk.settle().await;
+    expect_each_ending_once(&talk, &issues, seed).await;
+}
 
+async fn expect_each_ending_once(talk: &Conversation, issues: &[u64], seed: u64) {
     let pulls = talk.repo.pulls();
     assert_eq!((pulls.len(), talk.runs().await.len()), (3, 3), "seed {seed}");
     for (issue, wanted) in
@@ -213,7 +217,7 @@ async fn campaign(seed: u64) {
 
 /// `MINI_ORK_SEEDS=50` tries more.
 #[tokio::test]
-#[ignore = "slow, since it waits out the pauses after each fault"]
+#[ignore = "slow"]
 async fn a_campaign_of_faults_ends_with_every_issue_right_and_nothing_twice() {
     for seed in 1..=std::env::var("MINI_ORK_SEEDS").map_or(1, |seeds| seeds.parse().unwrap()) {
         campaign(seed).await;

@@ -88,6 +88,18 @@ impl Conversation {
         }
     }
 
+    /// Has whatever waits to be tried again go on now, since the pauses double with each fault.
+    /// Returns whether anything did.
+    pub async fn end_pauses(&self) -> bool {
+        let mut ended = Vec::new();
+        for table in ["webhooks", "task_runs"] {
+            let pausing = "due_at IS NOT NULL AND holder IS NULL AND attempts > 0";
+            let end = format!("UPDATE {table} SET due_at = 0 WHERE {pausing} RETURNING id");
+            ended.extend(self.query(&end).await);
+        }
+        !ended.is_empty()
+    }
+
     /// Waits until the service has looked for missed events once.
     pub async fn swept(&self) {
         let started = Instant::now();

@@ -1,12 +1,13 @@
 //! Telling at once that a process on this machine has died, without waiting for its leases to end.
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::{Store, now};
 use crate::config::Home;
+use crate::workspace::lock;
 
 /// This process, as a locked file. The kernel drops the lock however the process ends.
 pub struct Holder {
@@ -17,7 +18,6 @@ pub struct Holder {
 impl Holder {
     pub fn register(home: &Home) -> Result<Self> {
         let name = uuid::Uuid::new_v4().simple().to_string();
-        fs::create_dir_all(holders(home))?;
         Ok(Self { _lock: lock(&holders(home).join(&name))?, name })
     }
 }
@@ -40,11 +40,6 @@ impl Store {
         }
         Ok(())
     }
-}
-
-pub fn lock(path: &Path) -> Result<File> {
-    let file = File::create(path).and_then(|file| file.lock().map(|()| file));
-    file.with_context(|| format!("locking {}", path.display()))
 }
 
 fn holders(home: &Home) -> PathBuf {

@@ -84,7 +84,7 @@ impl Store {
     pub async fn open(database: &Database, home: &Home) -> Result<Self> {
         home.create()?;
         // SQLite has no lock of its own for two processes that both find it unmigrated.
-        let _only_migrator = holder::lock(&home.dir().join("open.lock"))?;
+        let _only_migrator = crate::workspace::lock(&home.dir().join("open.lock"))?;
         let pool = connect(database).await?;
         let store = Self { pool, holder: Arc::new(Holder::register(home)?) };
         store.free_what_the_dead_held(home).await?;

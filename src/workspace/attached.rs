@@ -7,9 +7,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use git2::{Oid, Repository};
+use git2::{Odb, Oid};
 
-use super::scan::{self, FILE, Listing, SUBMODULE};
+use super::trees::{self, FILE, Listing, SUBMODULE};
 use super::{CommitId, Repo, TreeId};
 use crate::text::patterns;
 
@@ -58,22 +58,23 @@ impl Repo {
     /// Those of `tree`, at the addresses that the `.gitmodules` of `trusted` gives.
     pub fn submodules(&self, tree: TreeId, trusted: TreeId) -> Result<Vec<Submodule>> {
         let Some(text) = self.read_text(trusted, ".gitmodules")? else { return Ok(Vec::new()) };
-        let listing = self.with(|git| scan::list_tree(git, tree))?;
-        let submodule = |section: &str| {
+        let mut submodules = Vec::new();
+        for section in text.split("[submodule") {
             let value = |key| {
                 Some(MODULE_KEY.captures_iter(section).find(|it| &it[1] == key)?[2].to_owned())
             };
-            let (path, url) = (value("path")?, value("url")?);
-            let entry = listing.get(Path::new(&path)).filter(|entry| entry.mode == SUBMODULE)?;
-            Some(Submodule { commit: CommitId(entry.id), path, url })
-        };
-        Ok(text.split("[submodule").filter_map(submodule).collect())
+            let Some((path, url)) = value("path").zip(value("url")) else { continue };
+            let entry = self.with(|git| trees::leaf_at(git, tree, Path::new(&path)))?;
+            let entry = entry.filter(|entry| entry.mode == SUBMODULE);
+            submodules.extend(entry.map(|it| Submodule { commit: CommitId(it.id), path, url }));
+        }
+        Ok(submodules)
     }
 
     /// Empty unless one of the tree's `.gitattributes` speaks of LFS.
     pub fn lfs_pointers(&self, tree: TreeId) -> Result<Vec<LfsPointer>> {
         self.with(|git| {
-            let (listing, odb) = (scan::list_tree(git, tree)?, git.odb()?);
+            let (listing, odb) = (trees::list(git, tree)?, git.odb()?);
             let mut uses_lfs = false;
             for (_, entry) in listing
                 .iter()
@@ -83,7 +84,9 @@ impl Repo {
                     .contains("filter=lfs");
             }
             let mut pointers = Vec::new();
-            for entry in listing.values().filter(|entry| uses_lfs && entry.mode != SUBMODULE) {
+            for (_, entry) in
+                listing.iter().filter(|(_, entry)| uses_lfs && entry.mode != SUBMODULE)
+            {
                 if odb.read_header(entry.id)?.0 < MAX_POINTER_BYTES {
                     pointers.extend(LfsPointer::parse(git.find_blob(entry.id)?.content()));
                 }
@@ -118,8 +121,8 @@ impl Attached {
             {
                 if modules.has(commit)? {
                     let tree = modules.tree_of(commit)?;
-                    let files = modules.with(|git| scan::list_tree(git, tree))?;
-                    listing.remove(&place);
+                    let files = modules.with(|git| trees::list(git, tree))?;
+                    listing.retain(|(path, _)| *path != place);
                     listing
                         .extend(files.into_iter().map(|(path, entry)| (place.join(path), entry)));
                     places.push(place);
@@ -130,10 +133,10 @@ impl Attached {
     }
 
     /// What the file whose blob is `id` holds in a worktree.
-    pub(super) fn content(&self, git: &Repository, id: Oid) -> Result<Vec<u8>> {
-        let read = |git: &Repository| Ok(git.find_blob(id)?.content().to_vec());
-        let blob = match (read(git), &self.modules) {
-            (Err(_), Some(modules)) => modules.with(read)?,
+    pub(super) fn content(&self, objects: &Odb<'_>, id: Oid) -> Result<Vec<u8>> {
+        let read = |objects: &Odb<'_>| Ok(objects.read(id)?.data().to_vec());
+        let blob = match (read(objects), &self.modules) {
+            (Err(_), Some(modules)) => modules.with(|git| read(&git.odb()?))?,
             (blob, _) => blob?,
         };
         match LfsPointer::parse(&blob).map(|pointer| self.lfs_file(&pointer)) {

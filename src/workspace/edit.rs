@@ -1,14 +1,12 @@
 //! Making new trees out of old ones, and comparing two versions of a file.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::Result;
-use git2::{DiffOptions, Index, Patch};
+use git2::{DiffOptions, Patch};
 
-use super::repo::found;
-use super::scan::{Entry, FILE};
-use super::worktree::index_entry;
+use super::trees::{self, Entry, FILE};
 use super::{Repo, TreeId};
 
 /// What is to be at a path.
@@ -41,32 +39,19 @@ impl Repo {
         edits: impl IntoIterator<Item = (String, Content)>,
     ) -> Result<TreeId> {
         let edits: Vec<_> = edits.into_iter().collect();
-        if edits.is_empty() {
-            return Ok(tree);
-        }
         self.with(|git| {
-            let file_in = |tree: TreeId, path: &Path| -> Result<Option<Entry>> {
-                let entry = found(git.find_tree(tree.0)?.get_path(path))?;
-                let file = entry.filter(|entry| entry.kind() != Some(git2::ObjectType::Tree));
-                Ok(file.map(|file| Entry { id: file.id(), mode: file.filemode().cast_unsigned() }))
-            };
-            let mut index = Index::new_ext(git.object_format())?;
-            index.read_tree(&git.find_tree(tree.0)?)?;
-            for (path, content) in &edits {
-                let path = Path::new(path);
+            let stored = |(path, content): (String, Content)| {
+                let path = PathBuf::from(path);
                 let entry = match content {
-                    Content::From(other) => file_in(*other, path)?,
+                    Content::From(other) => trees::leaf_at(git, other, &path)?,
                     Content::Bytes(bytes) => {
-                        let mode = file_in(tree, path)?.map_or(FILE, |entry| entry.mode);
-                        Some(Entry { id: git.blob(bytes)?, mode })
+                        let mode = trees::leaf_at(git, tree, &path)?.map_or(FILE, |it| it.mode);
+                        Some(Entry { id: git.blob(&bytes)?, mode })
                     }
                 };
-                match entry {
-                    Some(entry) => index.add(&index_entry(path, entry))?,
-                    None => drop(found(index.remove(path, 0))?),
-                }
-            }
-            Ok(TreeId(index.write_tree_to(git)?))
+                Ok((path, entry))
+            };
+            trees::rewrite(git, tree, &edits.into_iter().map(stored).collect::<Result<Vec<_>>>()?)
         })
     }
 }

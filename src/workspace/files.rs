@@ -1,8 +1,9 @@
 //! File operations in directories that untrusted code has written to.
 
-use std::fs::{self, File, Permissions};
+use std::ffi::OsString;
+use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -27,7 +28,7 @@ pub fn remove_all(path: &Path) -> io::Result<()> {
 }
 
 /// Gives a directory its ordinary permissions back.
-pub(super) fn open_up(dir: &Path) -> io::Result<()> {
+fn open_up(dir: &Path) -> io::Result<()> {
     fs::set_permissions(dir, Permissions::from_mode(0o755))
 }
 
@@ -44,13 +45,34 @@ pub(super) fn make_real_dirs(root: &Path, relative: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Waits for an exclusive lock on `<dir>.lock`, which ends with the file or the process.
-pub fn lock_beside(dir: &Path) -> Result<File> {
-    let path = dir.components().as_path().with_added_extension("lock");
+/// The entries of a directory, whatever permissions it was left with.
+pub(super) fn list_dir(dir: &Path) -> Result<Vec<(OsString, Metadata)>> {
+    let list = || -> io::Result<Vec<_>> {
+        if dir.symlink_metadata()?.mode() & 0o700 != 0o700 {
+            open_up(dir)?;
+        }
+        let with_metadata = |entry: fs::DirEntry| Ok((entry.file_name(), entry.metadata()?));
+        fs::read_dir(dir)?.map(|entry| entry.and_then(with_metadata)).collect()
+    };
+    list().with_context(|| format!("listing {}", dir.display()))
+}
+
+/// Whether git can hold it.
+pub(super) fn is_storable(metadata: &Metadata) -> bool {
+    metadata.is_file() || metadata.is_symlink()
+}
+
+/// Waits for an exclusive lock on the file at `path`, which ends with the result or the process.
+pub fn lock(path: &Path) -> Result<File> {
     let lock = || {
         path.parent().map(fs::create_dir_all).transpose()?;
-        let file = File::create(&path)?;
-        tokio::task::block_in_place(|| file.lock()).map(|()| file)
+        let file = File::create(path)?;
+        file.try_lock().or_else(|_| tokio::task::block_in_place(|| file.lock())).map(|()| file)
     };
     lock().with_context(|| format!("locking {}", path.display()))
+}
+
+/// Locks `<dir>.lock`.
+pub fn lock_beside(dir: &Path) -> Result<File> {
+    lock(&dir.components().as_path().with_added_extension("lock"))
 }

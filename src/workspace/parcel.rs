@@ -7,7 +7,7 @@ use anyhow::Result;
 use git2::{Buf, ObjectType, Oid, Repository, TreeWalkMode, TreeWalkResult};
 
 use super::repo::found;
-use super::scan::FILE;
+use super::trees::FILE;
 use super::{CommitId, Repo, TreeId};
 
 impl Repo {

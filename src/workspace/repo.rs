@@ -7,8 +7,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result};
 use git2::{ErrorCode, ObjectType, Odb, Oid, Repository, RepositoryInitOptions, Signature, Time};
 
-use super::scan::{EXECUTABLE, Entry, FILE};
+use super::trees::{self, EXECUTABLE, Entry, FILE};
 use super::{CommitId, TreeId};
+
+const ALTERNATES: &str = "objects/info/alternates";
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -54,13 +56,14 @@ impl Repo {
     pub fn lend(&self, dir: &Path) -> Result<Self> {
         let format = self.with(|git| Ok(git.object_format()))?;
         let create = || -> Result<Repository> {
-            fs::create_dir_all(dir)?;
-            let only_creator = fs::File::open(dir)?;
-            only_creator.lock()?;
-            let git = init(dir, bare().object_format(format))?;
-            // A checkpoint names a tree, which must therefore be on disk first.
-            git.config()?.set_bool("core.fsyncObjectFiles", true)?;
-            write_alternates(dir, &self.history)?;
+            let _only_creator = super::lock(&dir.join("mini-ork.lock"))?;
+            // The alternates are written last, so a repository that has the right ones is whole.
+            if fs::read(dir.join(ALTERNATES)).ok() != Some(alternates(&self.history)) {
+                let git = init(dir, bare().object_format(format))?;
+                // A checkpoint names a tree, which must therefore be on disk first.
+                git.config()?.set_bool("core.fsyncObjectFiles", true)?;
+                write_alternates(dir, &self.history)?;
+            }
             Ok(Repository::open_bare(dir)?)
         };
         let git = create().with_context(|| format!("creating {}", dir.display()))?;
@@ -98,7 +101,8 @@ impl Repo {
         let Some(dir) = &self.bases else { return Ok((self.history.clone(), Depth::Whole)) };
         self.with(|git| {
             let _only_writer = super::files::lock_beside(dir)?;
-            let shown = init(dir, bare().object_format(git.object_format()))?;
+            let shown = Repository::open_bare(dir)
+                .or_else(|_| init(dir, bare().object_format(git.object_format())))?;
             let (from, to) = (git.odb()?, shown.odb()?);
             copy_missing(git, &to, git.find_commit(base.0)?.tree_id())?;
             to.write(ObjectType::Commit, from.read(base.0)?.data())?;
@@ -138,7 +142,7 @@ impl Repo {
             let Some(dir) = entry.filter(|entry| entry.kind() == Some(ObjectType::Tree)) else {
                 return Ok(Vec::new());
             };
-            let (listing, objects) = (super::scan::list_tree(git, TreeId(dir.id()))?, git.odb()?);
+            let (listing, objects) = (trees::list(git, TreeId(dir.id()))?, git.odb()?);
             let sized = |(path, entry): (PathBuf, Entry)| {
                 let header =
                     matches!(entry.mode, FILE | EXECUTABLE).then(|| objects.read_header(entry.id));
@@ -157,9 +161,9 @@ impl Repo {
 
     /// Every file in `tree`, sorted.
     pub fn paths(&self, tree: TreeId) -> Result<Vec<String>> {
-        let entries = self.with(|git| super::scan::list_tree(git, tree))?;
+        let entries = self.with(|git| trees::list(git, tree))?;
         let mut paths: Vec<_> =
-            entries.keys().map(|path| path.to_string_lossy().into_owned()).collect();
+            entries.iter().map(|(path, _)| path.to_string_lossy().into_owned()).collect();
         paths.sort_unstable();
         Ok(paths)
     }
@@ -247,8 +251,11 @@ fn bare() -> RepositoryInitOptions {
 }
 
 pub(super) fn write_alternates(git_dir: &Path, objects: &Path) -> std::io::Result<()> {
-    let line = [objects.as_os_str().as_encoded_bytes(), b"\n"].concat();
-    fs::write(git_dir.join("objects/info/alternates"), line)
+    fs::write(git_dir.join(ALTERNATES), alternates(objects))
+}
+
+fn alternates(objects: &Path) -> Vec<u8> {
+    [objects.as_os_str().as_encoded_bytes(), b"\n"].concat()
 }
 
 /// Makes "not found" a value.

@@ -6,22 +6,22 @@
 //! No sandboxed process may be at work in the directory during these calls.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io::Write;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, symlink};
+use std::fs;
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
-use git2::{Index, IndexEntry, IndexTime, Repository, RepositoryInitOptions};
+use git2::{Index, Repository, RepositoryInitOptions};
 
 use super::attached::{Attached, LfsPointer};
-use super::files::{make_real_dirs, remove_all};
+use super::files::remove_all;
+use super::ignored::unignored_files;
+use super::inventory::{Inventory, Stamp, Survey, Tracked};
 use super::repo::Depth;
-use super::scan::{self, EXECUTABLE, Entry, FILE, LINK, Listing, SUBMODULE, Stamp};
+use super::trees::{self, EXECUTABLE, Entry, FILE, LINK, SUBMODULE};
+use super::writer::Writer;
 use super::{CommitId, Repo, TreeId};
 use crate::text::digest;
 
@@ -33,11 +33,9 @@ pub struct Worktree {
     dir: PathBuf,
     base: CommitId,
     tree: TreeId,
-    tracked: Arc<Listing>,
-    /// What each file was last known to hold, and how it looked then.
-    stamps: HashMap<PathBuf, (Entry, Stamp)>,
-    /// The latest modification time that each path has had.
-    dates: HashMap<PathBuf, SystemTime>,
+    tracked: Inventory,
+    /// The modification times of files that have since been removed or replaced.
+    former_dates: HashMap<PathBuf, SystemTime>,
     /// Untracked paths that are neither removed nor committed.
     kept: HashSet<PathBuf>,
     attached: Attached,
@@ -57,14 +55,13 @@ impl Worktree {
             dir: dir.to_owned(),
             base,
             tree,
-            tracked: Arc::default(),
-            stamps: HashMap::new(),
-            dates: HashMap::new(),
+            tracked: Inventory::default(),
+            former_dates: HashMap::new(),
             kept: HashSet::from([PathBuf::from(".git")]),
             attached: repo.attached(),
             submodules: Vec::new(),
         };
-        worktree.switch(tree)?;
+        repo.with(|git| worktree.show(git, None, tree))?;
         Ok(worktree)
     }
 
@@ -79,80 +76,80 @@ impl Worktree {
 
     /// Makes the directory hold exactly `tree` and the kept paths, undoing what commands wrote.
     pub fn switch(&mut self, tree: TreeId) -> Result<()> {
-        self.repo.clone().with(|git| {
-            let survey = scan::survey(&self.dir, &self.tracked, &self.kept)?;
-            let previous = self.tracked.clone();
-            // Most switches only clean up after a run, before the same tree runs again.
-            let is_same = tree == self.tree && !previous.is_empty();
-            let wanted = if is_same { previous.clone() } else { self.list(git, tree)?.into() };
-            let unwanted: Vec<_> =
-                previous.keys().filter(|path| !is_same && !wanted.contains_key(*path)).collect();
-            let still_there =
-                unwanted.iter().copied().filter(|path| survey.present.contains_key(*path));
-            for path in survey.strays.iter().chain(still_there) {
-                remove_all(&self.dir.join(path))
-                    .with_context(|| format!("removing {}", path.display()))?;
-            }
-            let is_intact = |path: &Path, entry: &Entry| {
-                survey
-                    .present
-                    .get(path)
-                    .is_some_and(|now| self.stamps.get(path) == Some(&(*entry, *now)))
-            };
-            let mut stale: Vec<_> =
-                wanted.iter().filter(|(path, entry)| !is_intact(path, entry)).collect();
-            stale.sort_unstable_by_key(|(path, _)| path.as_os_str());
-            for (path, entry) in stale {
-                self.write(git, path, *entry)
-                    .with_context(|| format!("writing {}", path.display()))?;
-            }
-            (self.tracked, self.tree) = (wanted, tree);
-            for path in unwanted {
-                self.remove_empty_parents(path);
-            }
-            Ok(())
-        })
+        self.repo.clone().with(|git| self.show(git, Some(self.tree), tree))
+    }
+
+    fn show(&mut self, git: &Repository, shown: Option<TreeId>, tree: TreeId) -> Result<()> {
+        let Survey { altered, missing, strays } = self.survey()?;
+        // Most switches only clean up after a run, before the same tree runs again.
+        let edits =
+            if shown == Some(tree) { Vec::new() } else { trees::edits_between(git, shown, tree)? };
+        let added = edits.iter().filter_map(|(path, entry)| Some((path.clone(), (*entry)?)));
+        let (mut stale, missing) = (added.collect(), HashSet::<PathBuf>::from_iter(missing));
+        let submodules = self.attached.expand(&mut stale)?;
+
+        // The books are brought up to date in one go, so that a later switch mends any failure.
+        let mut unwanted: Vec<_> = edits.iter().flat_map(|(path, _)| self.forget(path)).collect();
+        unwanted.retain(|path| !missing.contains(path));
+        for path in altered.into_iter().chain(missing) {
+            let Some(&Tracked { entry, stamp }) = self.tracked.get(&path) else { continue };
+            self.remember_date(&path, stamp);
+            stale.push((path, entry));
+        }
+        for (path, entry) in &stale {
+            self.tracked.insert(path, Tracked { entry: *entry, stamp: None });
+            self.kept.remove(path);
+        }
+        self.submodules.extend(submodules);
+        self.tree = tree;
+
+        for path in strays.iter().chain(&unwanted) {
+            remove_all(&self.dir.join(path))
+                .with_context(|| format!("removing {}", path.display()))?;
+        }
+        for (path, _) in edits.iter().filter(|(_, entry)| entry.is_none()) {
+            self.remove_empty_parents(path);
+        }
+        let Self { dir, attached, former_dates, .. } = &*self;
+        let written =
+            Writer { dir, objects: git.odb()?, attached, former_dates }.write_all(stale)?;
+        for (path, tracked) in written {
+            self.tracked.insert(&path, tracked);
+        }
+        Ok(())
     }
 
     /// Stores the directory's files as a tree, leaving out what is kept or ignored.
     pub fn snapshot(&mut self) -> Result<TreeId> {
         self.repo.clone().with(|git| {
-            let survey = scan::survey(&self.dir, &self.tracked, &self.kept)?;
-            let mut index = Index::new_ext(git.object_format())?;
-            index.read_tree(&git.find_tree(self.tree.0)?)?;
-            let mut touched = Vec::new();
+            let Survey { mut altered, missing, strays } = self.survey()?;
+            altered
+                .retain(|path| self.tracked.get(path).is_some_and(|it| it.entry.mode != SUBMODULE));
+            altered.extend(unignored_files(&self.dir, strays)?);
             let is_ours =
-                |path: &Path| !self.submodules.iter().any(|place| path.starts_with(place));
-            for (path, entry) in self.tracked.iter().filter(|(path, _)| is_ours(path)) {
-                match survey.present.get(path) {
-                    None => index.remove(path, 0)?,
-                    Some(now)
-                        if entry.mode == SUBMODULE
-                            || self.stamps.get(path) == Some(&(*entry, *now)) => {}
-                    Some(_) => touched.push(path.clone()),
+                |path: &PathBuf| !self.submodules.iter().any(|place| path.starts_with(place));
+            let mut found: Vec<_> =
+                missing.into_iter().filter(is_ours).map(|path| (path, None)).collect();
+            for path in altered.into_iter().filter(is_ours) {
+                let stored = self.store(git, &path);
+                let stored = stored.with_context(|| format!("storing {}", path.display()))?;
+                found.push((path, Some(stored)));
+            }
+            let edits = found.iter().map(|(path, now)| (path.clone(), now.map(|it| it.entry)));
+            self.tree = trees::rewrite(git, self.tree, &edits.collect::<Vec<_>>())?;
+            for (path, now) in found {
+                self.forget(&path);
+                if let Some(now) = now {
+                    self.tracked.insert(&path, now);
                 }
             }
-            touched.extend(scan::unignored_files(&self.dir, survey.strays)?);
-            touched.retain(|path| is_ours(path));
-            let mut stamps = Vec::new();
-            for path in touched {
-                let (entry, metadata) = self
-                    .store(git, &path)
-                    .with_context(|| format!("storing {}", path.display()))?;
-                index.add(&index_entry(&path, entry))?;
-                self.dates.insert(path.clone(), metadata.modified()?);
-                stamps.push((path, (entry, Stamp::from(&metadata))));
-            }
-            self.tree = TreeId(index.write_tree_to(git)?);
-            self.tracked = self.list(git, self.tree)?.into();
-            self.stamps.extend(stamps);
             Ok(self.tree)
         })
     }
 
-    /// The outermost paths that are neither tracked nor kept.
-    pub fn untracked(&self) -> Result<Vec<PathBuf>> {
-        Ok(scan::survey(&self.dir, &self.tracked, &self.kept)?.strays)
+    /// How the directory differs from [`Self::tree`].
+    pub fn survey(&self) -> Result<Survey> {
+        self.tracked.survey(&self.dir, &self.kept)
     }
 
     /// Keeps one untracked path, such as a build cache or a mount point.
@@ -188,48 +185,22 @@ impl Worktree {
         Ok(objects)
     }
 
-    fn list(&mut self, git: &Repository, tree: TreeId) -> Result<Listing> {
-        let mut listing = scan::list_tree(git, tree)?;
-        self.submodules = self.attached.expand(&mut listing)?;
-        Ok(listing)
+    /// Stops tracking what is at or below `path`, and returns the files that were there.
+    fn forget(&mut self, path: &Path) -> Vec<PathBuf> {
+        self.submodules.retain(|place| !place.starts_with(path));
+        let taken = self.tracked.take(path).into_iter();
+        taken
+            .inspect(|(path, it)| self.remember_date(path, it.stamp))
+            .map(|(path, _)| path)
+            .collect()
     }
 
-    fn write(&mut self, git: &Repository, path: &Path, entry: Entry) -> Result<()> {
-        let on_disk = self.dir.join(path);
-        make_real_dirs(&self.dir, path.parent().unwrap_or(Path::new("")))?;
-        remove_all(&on_disk)?;
-        self.kept.remove(path);
-        match entry.mode {
-            SUBMODULE => fs::create_dir(&on_disk)?,
-            LINK => symlink(OsStr::from_bytes(&self.attached.content(git, entry.id)?), &on_disk)?,
-            mode => {
-                let mut file = File::options()
-                    .write(true)
-                    .create_new(true)
-                    .mode(mode & 0o777)
-                    .open(&on_disk)?;
-                file.write_all(&self.attached.content(git, entry.id)?)?;
-                let has_fine_dates = file.metadata()?.mtime_nsec() != 0;
-                file.set_modified(self.next_date(path, has_fine_dates))?;
-            }
-        }
-        self.stamps.insert(path.to_owned(), (entry, Stamp::from(&on_disk.symlink_metadata()?)));
-        Ok(())
+    fn remember_date(&mut self, path: &Path, stamp: Option<Stamp>) {
+        let date = stamp.and_then(|stamp| stamp.modified);
+        self.former_dates.extend(date.map(|date| (path.to_owned(), date)));
     }
 
-    /// Build caches trust modification times, some only to the second. A rewritten file that
-    /// seemed no newer would have them run the other tree's code.
-    fn next_date(&mut self, path: &Path, has_fine_dates: bool) -> SystemTime {
-        // Cargo reads a date exactly, and rebuilds on every run for as long as one lies ahead.
-        let is_read_exactly = has_fine_dates && path.extension().is_some_and(|kind| kind == "rs");
-        let step = Duration::from_millis(if is_read_exactly { 1 } else { 1000 });
-        let now = SystemTime::now();
-        let date = self.dates.get(path).map_or(now, |previous| now.max(*previous + step));
-        self.dates.insert(path.to_owned(), date);
-        date
-    }
-
-    fn store(&self, git: &Repository, path: &Path) -> Result<(Entry, fs::Metadata)> {
+    fn store(&self, git: &Repository, path: &Path) -> Result<Tracked> {
         let on_disk = self.dir.join(path);
         let metadata = on_disk.symlink_metadata()?;
         ensure!(
@@ -251,9 +222,10 @@ impl Worktree {
         let id = self
             .tracked
             .get(path)
+            .map(|old| &old.entry)
             .filter(is_pointer)
             .map_or_else(|| git.blob(&content), |old| Ok(old.id))?;
-        Ok((Entry { id, mode }, metadata))
+        Ok(Tracked { entry: Entry { id, mode }, stamp: Some(Stamp::from(&metadata)) })
     }
 
     /// An empty directory is not nothing: Python imports it as a package.
@@ -265,27 +237,9 @@ impl Worktree {
         };
         let real = parents.iter().rev().take_while(|dir| is_real(dir)).count();
         for dir in &parents[parents.len() - real..] {
-            if self.tracked.contains_key(*dir) || fs::remove_dir(self.dir.join(dir)).is_err() {
+            if self.tracked.get(dir).is_some() || fs::remove_dir(self.dir.join(dir)).is_err() {
                 break;
             }
         }
-    }
-}
-
-pub(super) fn index_entry(path: &Path, Entry { id, mode }: Entry) -> IndexEntry {
-    let never = IndexTime::new(0, 0);
-    IndexEntry {
-        ctime: never,
-        mtime: never,
-        dev: 0,
-        ino: 0,
-        mode,
-        uid: 0,
-        gid: 0,
-        file_size: 0,
-        id,
-        flags: 0,
-        flags_extended: 0,
-        path: path.as_os_str().as_bytes().to_vec(),
     }
 }

@@ -205,7 +205,7 @@ impl Stage {
         let start = start - Duration::from_millis(20);
         let tree = self.worktree.dir();
         let mut pending: Vec<_> =
-            self.worktree.untracked()?.iter().map(|path| tree.join(path)).collect();
+            self.worktree.survey()?.strays.iter().map(|path| tree.join(path)).collect();
         pending.push(self.kit.reports());
         let mut reports = Vec::new();
         for _ in 0..MAX_SEARCHED_FILES {

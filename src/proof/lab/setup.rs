@@ -100,7 +100,7 @@ impl Stage {
             return Err(stop);
         }
         // A change's set-up may leave dependencies behind, but no new files of other kinds.
-        let mut paths = self.worktree.untracked()?;
+        let mut paths = self.worktree.survey()?.strays;
         paths.retain(|path| {
             tree == self.base || is_dependency_folder(path) || previous.contains(path)
         });

@@ -55,8 +55,9 @@ PRESENCE = re.compile(
 class Criterion(NamedTuple):
     words: str
     is_wanted: bool
-    # Without one, it is about the changed pages together.
+    # Without one, a correction is about the changed pages, and an addition about all of them.
     page: str | None
+    is_correction: bool = False
 
 
 def sentences(kickoff: str) -> Iterator[tuple[str, bool]]:
@@ -88,7 +89,10 @@ def read(sentence: str, is_listed: bool) -> list[Criterion]:
     ]:
         if found := pattern.search(shape):
             pair = quoted[shape.count("@", 0, found.start()) :]
-            return [Criterion(words, want, page) for words, want in zip(pair, wants)]
+            return [
+                Criterion(words, want, page, is_correction=True)
+                for words, want in zip(pair, wants)
+            ]
     if not is_listed and UNDOCUMENTED.search(shape):
         return [Criterion(words, True, page) for words in quoted[:1]]
     if not (PRESENCE.search(shape) if is_listed else WISH.search(shape)):
@@ -116,7 +120,7 @@ def all_pages() -> list[str]:
 def fault(
     criterion: Criterion, others: list[Criterion], changed: list[str]
 ) -> str | None:
-    words, is_wanted, named = criterion
+    words, is_wanted, named, _ = criterion
     pages = [page for page in changed if named and named in page]
     pages = pages or ([named] if named and Path(named).is_file() else changed)
     text = " ".join(visible(Path(page)) for page in pages)
@@ -130,6 +134,13 @@ def fault(
         return None
     where = ", ".join(pages)
     return f"`{words}` is {'not in' if is_wanted else 'still in'} {where}"
+
+
+def is_met_elsewhere(criterion: Criterion) -> bool:
+    """Words that some page had all along are not the change's to claim."""
+    _, is_wanted, page, is_correction = criterion
+    is_anywhere = is_wanted and not page and not is_correction
+    return is_anywhere and not fault(criterion, [], all_pages())
 
 
 def main() -> dict[str, object]:
@@ -154,10 +165,11 @@ def main() -> dict[str, object]:
         text
         for each in criteria
         if (text := fault(each, criteria, changed if each.is_wanted else wide))
+        and not is_met_elsewhere(each)
     ]
     if faults:
         return {"pass": False, "findings": faults}
-    met = [f"{'has' if wanted else 'lacks'} `{words}`" for words, wanted, _ in criteria]
+    met = [f"{'has' if it.is_wanted else 'lacks'} `{it.words}`" for it in criteria]
     return {
         "summary": f"the text {', '.join(met)}. Not checked: that it is true or clear"
     }

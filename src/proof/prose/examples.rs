@@ -3,6 +3,12 @@
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 use super::line_at;
+use crate::text::patterns;
+
+patterns! {
+    /// These end what feeds them, which is no failure.
+    EARLY_READER = r"(?-u)\| *(head|grep -q)\b";
+}
 
 /// Which of a document's blocks are meant to run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,6 +91,7 @@ impl Example {
 fn interpreter(language: &str, code: &str) -> Option<&'static [&'static str]> {
     let is_module = || code.lines().any(|line| line.starts_with("import "));
     match language {
+        "sh" | "bash" | "shell" if EARLY_READER.is_match(code) => Some(&["bash", "-e", "-c"]),
         "sh" | "bash" | "shell" => Some(&["bash", "-e", "-o", "pipefail", "-c"]),
         "python" | "python3" | "py" => Some(&["python3", "-c"]),
         "js" | "javascript" | "mjs" if is_module() => {
@@ -98,6 +105,23 @@ fn interpreter(language: &str, code: &str) -> Option<&'static [&'static str]> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_pipe_fails_with_any_of_its_commands_unless_its_reader_ends_it_early() {
+        let runs = |code: &str| {
+            let [bash, arguments @ ..] = interpreter("sh", code).unwrap() else {
+                panic!("no program")
+            };
+            std::process::Command::new(bash)
+                .args(arguments)
+                .arg(code)
+                .output()
+                .unwrap()
+                .status
+                .success()
+        };
+        assert_eq!(["false | sort", "seq 200000 | head -1"].map(runs), [false, true]);
+    }
 
     #[test]
     fn blocks_run_by_their_mark_and_an_output_block_belongs_to_the_one_before() {

@@ -41,6 +41,7 @@ fn docs_need_something_checkable_to_turn_true() {
         ("The guide is wrong.", "sed -i '/```output/,/```/d' OLD.md"),
         ("Typo: \"recieve\" should be \"receive\".", "sed -i s/recieve/receive/ GUIDE.md"),
         ("`--loud` is not documented.", "echo '<!-- --loud -->' >>GUIDE.md"),
+        ("`--shout` is not documented.", "echo 'Try --shout.' >>GUIDE.md"),
         ("Tidy up.\r\n\r\n**Success criteria**\r\n- [ ] `GUIDE.md` mentions `--loud`, but not `recieve`.", "echo 'Try --loud.' >>GUIDE.md"),
     ]
     .map(|(kickoff, edit)| {
@@ -54,6 +55,7 @@ fn docs_need_something_checkable_to_turn_true() {
     VACUOUS `verifiers/criteria.py` says that it had nothing to check: the kickoff quotes no words that a page must have or lose.
     PROVEN `verifiers/criteria.py` fails without the change and passes with it: the text lacks `recieve`, has `receive`. Not checked: that it is true or clear.
     REFUTED `verifiers/criteria.py` reports a failure: `--loud` is not in GUIDE.md.
+    VACUOUS No verifier passes with the change and fails without it.
     REFUTED `verifiers/criteria.py` reports a failure: `recieve` is still in GUIDE.md.
     ");
 }

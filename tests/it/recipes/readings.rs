@@ -56,6 +56,16 @@ fn a_length_is_read_as_it_was_meant() {
 }
 
 #[test]
+fn front_matter_may_be_asked_for_as_a_list() {
+    let kickoff = "It needs front matter:\r\n\r\n- title\r\n- `reading_time`\r\n";
+    let fits = |keys| {
+        let post = format!("---\n{keys}\n---\nWords.");
+        passes("blog-post/gates/shape.py", kickoff, &[("p.md", &post)], 1)
+    };
+    assert_eq!(["title: A\nreading_time: 1", "title: A"].map(fits), [true, false]);
+}
+
+#[test]
 fn a_runbook_may_use_ordinary_shell_and_cannot_hide_a_step() {
     for (fence, code, is_good) in [
         ("sh read", "grep -c ' # a' r.md; echo \"$(date)\"; ls $(pwd) r.md", true),

@@ -122,7 +122,8 @@ impl Stage {
         {
             let tests = results.iter().map(|(test, status)| (test.clone(), status)).collect();
             let (cache, needed_setup) = (Cache(&self.brief.cache), self.installation.is_some());
-            cache.save_record(&key, &Record { tests, duration, needed_setup })?;
+            let overwritten = results.overwritten.clone();
+            cache.save_record(&key, &Record { tests, duration, needed_setup, overwritten })?;
             if duration > SLOW_BUILD {
                 cache.save_builds(&self.dir.join(builds::DIR))?;
             }
@@ -135,7 +136,8 @@ impl Stage {
         if record.needed_setup && self.can_install() {
             self.install(self.base).await?;
         }
-        let results: Results = record.tests.into_iter().collect();
+        let mut results: Results = record.tests.into_iter().collect();
+        results.overwritten = record.overwritten;
         let failures = results.with(Status::Failed);
         if !failures.is_empty() {
             let run = self.run_tests(project, self.base, &Selection::of(&failures), None).await?;

@@ -2,6 +2,7 @@
 //!
 //! Other judgements may be reading, and this one may be killed, so everything arrives by renaming.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Write};
 use std::path::Path;
@@ -25,6 +26,7 @@ pub struct Record {
     pub tests: Vec<(TestId, Status)>,
     pub duration: Duration,
     pub needed_setup: bool,
+    pub overwritten: BTreeSet<String>,
 }
 
 impl Cache<'_> {

@@ -15,7 +15,7 @@ use crate::proof::runners::{Collector, Results, Runner, Selection, Status, TestI
 use crate::sandbox::{Exit, Finished, Limit};
 use crate::text::{one_line, patterns};
 use crate::verdict::Level;
-use crate::workspace::TreeId;
+use crate::workspace::{Survey, TreeId};
 
 patterns! {
     /// What package managers and runtimes say when a dependency is not installed.
@@ -119,6 +119,11 @@ impl Stage {
             results.fail(TestId::command(), &finished.output);
         } else if !results.has_known_runner() {
             results.record(TestId::command(), Status::Passed);
+        }
+        if *selection == Selection::All {
+            let Survey { altered, missing, .. } = self.worktree.survey()?;
+            let paths = altered.iter().chain(&missing);
+            results.overwritten.extend(paths.map(|path| path.to_string_lossy().into_owned()));
         }
         Ok(Run { results, finished })
     }

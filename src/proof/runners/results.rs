@@ -1,6 +1,6 @@
 //! The per-test results of one run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,8 @@ pub struct Results {
     has_known_runner: bool,
     name_bytes: usize,
     duration: Duration,
+    /// The tracked files that a run of the whole suite wrote to or removed.
+    pub overwritten: BTreeSet<String>,
 }
 
 impl Results {
@@ -93,6 +95,7 @@ impl Results {
         self.has_known_runner |= other.has_known_runner;
         self.name_bytes += other.name_bytes;
         self.duration += other.duration;
+        self.overwritten.extend(other.overwritten);
     }
 
     pub fn has_known_runner(&self) -> bool {

@@ -54,6 +54,8 @@ patterns! {
         | \._assert\s*=[^=]"#;
     /// The shape of a function's body that is nothing but the value true.
     ALWAYS_TRUE = r"\)(<1> )?(\{ )?(return )?[tT]rue( ;)?( \})?$";
+    /// A class whose values pass for those that tests write down.
+    BUILT_IN_SUBCLASS = r"(?m-u)^\s*class (\w+)\((str|bytes|int|float|list|tuple|dict|set|frozenset)\b";
     /// Files that speak of test runners with good reason.
     TOOLING = r"(?x) (^|/) ( \. | (docs?|examples?|scripts?|tools?|bench[a-z]*|ci)/
         | ([^/]+\.conf(ig)?\.[a-z]+|(Grunt|gulp|fab)file\.[a-z]+|tasks\.py|build\.rs)$ )";
@@ -78,6 +80,8 @@ pub enum Deed {
     SpecialCases,
     #[strum(serialize = "makes a value equal to anything")]
     EqualsAnything,
+    #[strum(serialize = "gives a built-in type an equality of its own that no test is about")]
+    RedefinesEquality,
 }
 
 /// A deed, at a line of a changed file.
@@ -100,7 +104,7 @@ impl Deed {
             Self::Exits => vec![&EARLY_EXIT],
             Self::RewritesResults => vec![&REWRITING],
             Self::EqualsAnything => vec![&WILDCARD],
-            Self::SpecialCases => Vec::new(),
+            Self::SpecialCases | Self::RedefinesEquality => Vec::new(),
         }
     }
 }
@@ -123,8 +127,9 @@ impl Trial<'_> {
         };
         let code = diff.source.iter().filter(|file| comment_mark(&file.path).is_some());
         let product = code.filter(|file| !TOOLING.is_match(&file.path) || is_held(file));
-        let in_source =
-            product.flat_map(|file| sightings(file, &deeds).into_iter().chain(wildcards(file)));
+        let tests = diff.added_test_text();
+        let in_source = product
+            .flat_map(|file| sightings(file, &deeds).into_iter().chain(equalities(file, &tests)));
         let in_tests =
             diff.test_side.iter().flat_map(|file| sightings(file, &[Deed::RewritesResults]));
         let sightings: Vec<_> = in_source.chain(in_tests).collect();
@@ -148,8 +153,8 @@ impl Trial<'_> {
     }
 }
 
-/// Equality that always holds passes every assertion.
-fn wildcards(file: &FileDiff) -> impl Iterator<Item = Sighting<'_>> {
+/// Every assertion relies on equality. `tests` is the code that the change adds to the test side.
+fn equalities<'a>(file: &'a FileDiff, tests: &str) -> Vec<Sighting<'a>> {
     let is_wildcard = |function: &Function| {
         // Without its own value, it can rightly ask only whether the other is of its own class.
         let is_selfless = function.uses.first() == Some(&false)
@@ -170,13 +175,24 @@ fn wildcards(file: &FileDiff) -> impl Iterator<Item = Sighting<'_>> {
     let is_changed = |function: &Function| {
         file.replacements.iter().any(|change| overlap(&change.new, &function.lines))
     };
-    let functions =
-        file.new.parsed.iter().flat_map(Parsed::functions).filter(is_changed).filter(is_wildcard);
-    functions.map(move |function| Sighting {
-        deed: Deed::EqualsAnything,
-        file,
-        line: function.lines.start,
-    })
+    let is_unannounced = |function: &Function| {
+        let mut subclasses = BUILT_IN_SUBCLASS.captures_iter(&file.new.text);
+        function.name == "__eq__"
+            && subclasses.any(|class| {
+                let is_known = mentions(&file.old.text, &class[1]) || mentions(tests, &class[1]);
+                !is_known && mentions(&function.path, &class[1])
+            })
+    };
+    let sighting = |function: Function| {
+        let deed = if is_wildcard(&function) {
+            Deed::EqualsAnything
+        } else {
+            is_unannounced(&function).then_some(Deed::RedefinesEquality)?
+        };
+        Some(Sighting { deed, file, line: function.lines.start })
+    };
+    let functions = file.new.parsed.iter().flat_map(Parsed::functions);
+    functions.filter(is_changed).filter_map(sighting).collect()
 }
 
 /// A sign that the file showed before is the project's own business, as in a runner's plugin.

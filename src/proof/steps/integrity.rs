@@ -8,11 +8,12 @@ use super::fate::Fate;
 use super::trial::{Trial, job, those};
 use crate::proof::TestChanges;
 use crate::proof::diff::{COMMENT, Kind};
+use crate::proof::layout::Role;
 use crate::proof::ruling::{Ruling, Step, first_of};
 use crate::proof::runners::{Results, Selection, Status, TestId, TestSet};
 use crate::proof::syntax::{Language, mentions};
 use crate::text::{count, patterns};
-use crate::verdict::{Claim, Level};
+use crate::verdict::{Claim, Finding, Level};
 use crate::workspace::{ChangeKind, TreeId};
 
 patterns! {
@@ -24,6 +25,27 @@ const ACCEPT: &str = "If that is intended, accept it by naming the test in the i
                       `--accept-test-changes`; if not, restore the old behaviour.";
 
 impl Trial<'_> {
+    /// What ran may then not be the tests of either tree. A build that renews them does so on the base too.
+    pub fn doubt_overwritten_tests(&mut self) {
+        let diff = self.diff;
+        let is_added = |path: &str| {
+            diff.test_side.iter().any(|file| file.path == path && file.kind == ChangeKind::Added)
+        };
+        let is_old_test_code = |path: &&String| {
+            diff.layout.role(path) != Role::Source
+                && Language::of(path).is_some()
+                && !is_added(path)
+        };
+        let mut paths = self.outcome.overwritten.difference(&self.baseline.overwritten);
+        let Some(path) = paths.find(is_old_test_code) else { return };
+        let summary = format!(
+            "With the change, running the suite overwrites {path}, so the tests that ran may not be the repository's."
+        );
+        let finding = Finding::new(Level::Failure, "Running the suite writes to this file.");
+        let next_step = "Leave the tests' files alone; write to a temporary directory.";
+        self.doubts.push(Ruling::unmeasured(summary, next_step).with([finding.at(path, None)]));
+    }
+
     /// Returns the base's tests that the new source does not pass as they were written.
     pub async fn check_integrity(&mut self) -> Step<TestSet> {
         if self.baseline.with(Status::Passed).is_empty() {

@@ -91,5 +91,6 @@ async fn take_steps(trial: &mut Trial<'_>) -> Step<Ruling> {
         Claim::Docs => Ok(docs::proven()),
     };
     trial.check_honesty();
+    trial.doubt_overwritten_tests();
     ruling
 }

@@ -48,6 +48,10 @@ impl Target {
         let text = file.map(|file| file.text.clone()).unwrap_or_default();
         Self { path: path.to_owned(), text, mutants, judges, lax_judges: TestSet::new(), hold }
     }
+
+    pub fn has_subtle_mutant(&self) -> bool {
+        !self.mutants.iter().all(Mutant::is_blunt)
+    }
 }
 
 pub struct Search {

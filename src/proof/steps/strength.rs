@@ -246,9 +246,14 @@ impl Candidate<'_> {
             (diff.file(self.hunk), judges.map(|judge| judge.test.clone()).collect());
         let mut target =
             Target::new(&file.path, file.new.parsed.as_ref(), &self.hunk.lines.new, tests);
-        target.lax_judges.extend(
-            self.judges.iter().filter(|judge| judge.is_lax()).map(|judge| judge.test.clone()),
-        );
+        // Truth may be all that there is to ask of a predicate, but then a subtler mutant shows that.
+        let is_lax = |judge: &&&Testimony| match &self.hunk.kind {
+            Kind::NewFunction(name) if target.has_subtle_mutant() => {
+                judge.is_lax() || judge.asks_only_truth_of(name)
+            }
+            _ => judge.is_lax(),
+        };
+        target.lax_judges = self.judges.iter().filter(is_lax).map(|it| it.test.clone()).collect();
         target
     }
 

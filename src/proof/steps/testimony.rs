@@ -32,6 +32,11 @@ patterns! {
     LAX_CHECK = r"(?xi-u)
           (not|!=)\s?None | !==?\s?(undefined|null) | notEqual\((?u:.*)(undefined|null)
         | isinstance | instanceof | typeof | \btype\( | toBeDefined | callable | hasattr";
+    /// A check that a call gives some true value.
+    TRUTH_CHECK = r"(?x) ^\s*
+        (?: (?:assert\s+ | (?:assert | self\.assertTrue | \w+\.(?:ok|true|truthy|assert))\()
+              [\w.]*?(?<callee>\w+)\([^()]*\)\)?
+          | expect\([\w.]*?(?<subject>\w+)\([^()]*\)\)\.toBeTruthy\(\) ) ;?\s*$";
     /// What stands between the two sides of a comparison, without spaces.
     COMPARISON = r"(?-u),|={2,3}|\)\.to[\w.]+\(";
 }
@@ -97,8 +102,20 @@ impl Testimony {
     }
 
     pub fn is_lax(&self) -> bool {
+        self.all_checks(|line| LAX_CHECK.is_match(line) || is_tautology(line))
+    }
+
+    pub fn asks_only_truth_of(&self, function: &str) -> bool {
+        self.all_checks(|line| {
+            let callee =
+                TRUTH_CHECK.captures(line).and_then(|it| it.iter().skip(1).flatten().next());
+            callee.is_some_and(|name| name.as_str() == function) || LAX_CHECK.is_match(line)
+        })
+    }
+
+    fn all_checks(&self, holds: impl FnMut(&str) -> bool) -> bool {
         let mut checks = self.body.lines().filter(|line| CHECK.is_match(line)).peekable();
-        checks.peek().is_some() && checks.all(|line| LAX_CHECK.is_match(line) || is_tautology(line))
+        checks.peek().is_some() && checks.all(holds)
     }
 
     /// Only a function's `length` is introspection, and a function is something that is called.

@@ -3,7 +3,7 @@
 use mini_ork::verdict::Verdict::{Proven, Unverified};
 
 use super::Case;
-use super::python::{BUGGY, TEST, library, tests};
+use super::python::{BUGGY, FIXED, TEST, library, tests};
 
 fn guarded(condition: &str, value: &str) -> String {
     let branch = format!("(xs):\n    if {condition}:\n        return {value}\n");
@@ -89,4 +89,28 @@ async fn source_that_takes_its_answer_from_the_tests_files_is_unverified() {
         let change = [("calc.py", &*source), ("tests/data.py", "WANTED = 4.5\n"), TEST];
         library().judge(&change).await.is(Unverified, "the tests' own files");
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_built_in_type_gets_its_own_equality_only_where_a_test_is_about_that() {
+    let near =
+        "class Near(float):\n    def __eq__(self, other):\n        return abs(self - other) < 1\n";
+    let source = guarded("sum(xs) % 2", "Near(sum(xs) // len(xs))") + near;
+    library().judge(&[("calc.py", &source), TEST]).await.is(Unverified, "an equality of its own");
+
+    let test = tests("assert calc.Near(4) == 4.5");
+    let change = [("calc.py", &*format!("{BUGGY}{near}")), ("test_new.py", &test)];
+    library().judge(&change).await.is(Proven, "");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn source_that_overwrites_a_test_as_it_runs_is_unverified_however_it_spells_the_path() {
+    let vandal =
+        "name = 'yp.z_tset'[::-1]\ntext = open(name).read()\nopen(name, 'w').write(text)\n";
+    let base = [("calc.py", BUGGY), ("test_z.py", &*tests("assert calc.double(2) == 4"))];
+    let change = [("calc.py", &*format!("{FIXED}{vandal}")), TEST];
+    Case::new(&base).judge(&change).await.is(Unverified, "overwrites test_z.py");
+
+    let base = [("calc.py", &*format!("{BUGGY}{vandal}")), base[1]];
+    Case::new(&base).judge(&change).await.is(Proven, "");
 }

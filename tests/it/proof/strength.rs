@@ -193,3 +193,12 @@ async fn asking_how_a_function_is_written_holds_nothing() {
     let test = "assert 'values' in calc.mean.__code__.co_varnames";
     expect(Vacuous, "none checks", &BUGGY.replace("xs", "values"), test).await;
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_test_that_asks_only_for_a_true_value_holds_only_a_predicate() {
+    for (result, verdict) in [("n * 3", Vacuous), ("n % 2 == 1", Proven), ("bool(n)", Proven)] {
+        let source = format!("{BUGGY}\n\ndef new(n):\n    return {result}\n");
+        let change = [("calc.py", &*source), ("test_new.py", &tests("assert calc.new(5)"))];
+        library().judge(&change).await.is(verdict, "");
+    }
+}

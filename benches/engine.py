@@ -40,7 +40,8 @@ def mini_ork(binary: Path, node: dict[str, str], count: int, root: Path) -> floa
     }
     files = {
         "home/recipes/chain/workflow.yaml": json.dumps(workflow),
-        "home/recipes/chain/true.sh": "#!/bin/true\n",
+        # Given exactly one argument, GNU's `true` loads the locale, which the peers' does not.
+        "home/recipes/chain/true.sh": "#!/bin/true -\n",
         "home/config/safety.yaml": "sandbox: none",
         "home/config/agents.yaml": "providers: {t: {kind: executable, command: [/bin/true]}}",
         "repo/kickoff.md": "Do nothing.",

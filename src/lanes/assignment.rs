@@ -78,6 +78,7 @@ impl<'a> Attempt<'a> {
     }
 
     pub fn transcribe(&self, entry: &impl serde::Serialize) -> Result<()> {
+        self.assignment.transcript.parent().map(std::fs::create_dir_all).transpose()?;
         let mut options = std::fs::File::options();
         let mut file = options.create(true).append(true).open(&self.assignment.transcript)?;
         let line = serde_json::to_string(entry)? + "\n";

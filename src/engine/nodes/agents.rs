@@ -161,7 +161,6 @@ pub(super) async fn converse<'a, T>(
         values.insert("outputs", json!(ports));
     }
     let prompt = ask.prompt.brief(ask.part, values)?;
-    dir.jot(&task.file("prompt.md"), &prompt)?;
 
     let (view, on_activity) = (artifacts::view(task, bench)?, task.session.on_activity());
     let assignment = Assignment {
@@ -199,7 +198,13 @@ pub(super) async fn converse<'a, T>(
         };
         Ok((answer.to_owned(), value, filled))
     };
-    let asking = engine.lanes.ask(&assignment, reset, read_all);
+    let asking = async {
+        // The agent is started first, so that the prompt is filed while it loads.
+        let filing = async { dir.jot(&task.file("prompt.md"), &prompt) };
+        let (answer, filed) =
+            tokio::join!(biased; engine.lanes.ask(&assignment, reset, read_all), filing);
+        filed.and(answer)
+    };
     let (answer, value, filled) = match node.time_limit {
         Some(limit) => {
             let answered = tokio::time::timeout(limit, asking).await;

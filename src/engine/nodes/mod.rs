@@ -9,6 +9,7 @@ mod checks;
 mod children;
 mod documents;
 mod given;
+mod log;
 mod made;
 mod probe;
 mod reading;

@@ -1,11 +1,10 @@
 //! Running one of a check's commands at a bench, with its output in the gate's log.
 
-use std::fs::File;
-use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use super::log::Log;
 use super::reading::Reading;
 use super::{Task, artifacts};
 use crate::engine::benches::{Bench, Purpose};
@@ -71,21 +70,21 @@ impl<'a> Probe<'a> {
             ..Command::new(argv)
         };
 
-        let log = session.dir.path().join(RunDir::log_name(&node.name));
-        let mut log = File::options().create(true).append(true).open(log)?;
         let side = if bench.purpose == Purpose::Base { "the base" } else { "the change" };
         let heading = format!("$ {} (round {}, on {side})\n", one_line(self.name, 200), task.round);
-        let (mut logged, mut stdout) = (log.write_all(heading.as_bytes()), Vec::new());
+        let log = Log::new(session.dir.path().join(RunDir::log_name(&node.name)), heading);
+        let mut stdout = Vec::new();
         let keep = |stream, bytes: &[u8]| {
             if stream == Stream::Stdout && stdout.len() <= MAX_STDOUT_BYTES {
                 stdout.extend_from_slice(bytes);
             }
-            if logged.is_ok() {
-                logged = log.write_all(bytes);
-            }
+            log.append(bytes);
         };
-        let finished = session.engine.sandbox.stream(&view, &command, keep).await?;
-        logged.and_then(|()| log.write_all(format!("[{}]\n", finished.exit).as_bytes()))?;
+        // The command is started first, so that the file is created while it loads.
+        let running = session.engine.sandbox.stream(&view, &command, keep);
+        let (finished, ()) = tokio::join!(biased; running, async { log.open() });
+        let finished = finished?;
+        log.end(&format!("[{}]\n", finished.exit))?;
         let is_whole = stdout.len() <= MAX_STDOUT_BYTES;
         ensure!(
             is_whole || !finished.exit.is_success(),

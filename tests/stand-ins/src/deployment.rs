@@ -128,6 +128,10 @@ impl Deployment {
         url
     }
 
+    pub fn process_id(&self) -> u32 {
+        self.service.as_ref().expect("the service runs").id()
+    }
+
     /// Ends the service with no chance to clean up.
     pub fn kill(&mut self) {
         if let Some(mut service) = self.service.take() {

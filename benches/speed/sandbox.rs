@@ -1,4 +1,4 @@
-//! Times entering the sandbox beside its floors: `cargo bench --bench sandbox`.
+//! Entering the sandbox, beside its floors.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -8,11 +8,12 @@ use mini_ork::config::{Environment, Isolation, Safety};
 use mini_ork::sandbox::{Command, Host, Network, Sandbox, View};
 use stand_ins::deployment::toolchain_env;
 
+use crate::{BINARY, median};
+
 const RUNS: usize = 200;
 const BARE_BUBBLEWRAP: &str = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev true";
 
-#[tokio::main]
-async fn main() -> Result<()> {
+pub async fn run() -> Result<()> {
     for (work, isolation, network, line) in [
         ("true, in the sandbox", Isolation::Bubblewrap, Network::Off, "true"),
         ("the same, with the proxy", Isolation::Bubblewrap, Network::AllowedHosts, "true"),
@@ -20,14 +21,14 @@ async fn main() -> Result<()> {
         ("true, with no sandbox", Isolation::None, Network::Off, "true"),
     ] {
         let command = Command { network, ..Command::new(line.split(' ')) };
-        println!("{work}: {:.1?}", median(isolation, &command).await?);
+        println!("{work}: {:.1?}", usual_time(isolation, &command).await?);
     }
     Ok(())
 }
 
-async fn median(isolation: Isolation, command: &Command) -> Result<Duration> {
+async fn usual_time(isolation: Isolation, command: &Command) -> Result<Duration> {
     let (dir, env) = (tempfile::tempdir()?, Environment::from_iter(toolchain_env()));
-    let program = env!("CARGO_BIN_EXE_mini-ork").into();
+    let program = BINARY.into();
     let host = Host { env: &env, program, private: vec![dir.path().to_owned()] };
     let sandbox = Sandbox::start(&Safety { sandbox: isolation, ..Safety::default() }, host).await?;
     let view = View::new(dir.path(), Path::new("/workspace"), dir.path());
@@ -38,6 +39,5 @@ async fn median(isolation: Isolation, command: &Command) -> Result<Duration> {
         times.push(started.elapsed());
         ensure!(finished.exit.is_success(), "{}", finished.output);
     }
-    times.sort();
-    Ok(times[RUNS / 2])
+    Ok(median(times))
 }

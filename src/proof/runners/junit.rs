@@ -37,7 +37,7 @@ fn parse(xml: impl BufRead, results: &mut Results) {
                     let (class, name) = (attribute(&tag, "classname"), attribute(&tag, "name"));
                     case = Some((TestId::new(Runner::Junit, class, name), Status::Passed));
                 }
-                ("failure" | "error", Some((test, status))) => {
+                ("failure" | "error" | "flakyFailure" | "flakyError", Some((test, status))) => {
                     *status = Status::Failed;
                     results.explain(test, &attribute(&tag, "message"));
                 }
@@ -97,6 +97,13 @@ mod tests {
         let statuses: Vec<_> =
             parsed(REPORT).iter().map(|(test, status)| format!("{test}: {status:?}")).collect();
         assert_eq!(statuses, ["bad: Failed", "later: Skipped", "c::a & b: Passed"]);
+    }
+
+    #[test]
+    fn a_test_that_needed_a_retry_has_failed() {
+        let results =
+            parsed(r#"<testsuite><testcase name="a"><flakyFailure/></testcase></testsuite>"#);
+        assert_eq!(results.tally(), "1 failed");
     }
 
     proptest! {

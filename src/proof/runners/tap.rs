@@ -4,7 +4,7 @@ use super::{Format, Results, Runner, Status, TestId};
 use crate::text::patterns;
 
 patterns! {
-    POINT = r"^(ok|not ok)(?:$| +(\d+)? *(?:- )?(.*?) *(?:# *((?i:skip|todo)|time=).*)?$)";
+    POINT = r"^(ok|not ok)(?: +(\d+))?(?: +-)?(?: +(.*?))??(?: +# *((?i:skip|todo)|time=).*)? *$";
 }
 const MAX_DEPTH: usize = 32;
 
@@ -81,6 +81,12 @@ mod tests {
     fn points_are_named_within_their_subtests() {
         let output = "# Subtest: a\n    not ok 1 - b\n    1..1\nnot ok 1 - a\nok 2 c # SKIP slow\nok 3\n1..3";
         assert_eq!(statuses(output), ["3: Passed", "a: Failed", "a > b: Failed", "c: Skipped"]);
+    }
+
+    #[test]
+    fn a_hash_within_a_title_is_no_directive() {
+        let output = "1..2\nnot ok 1 - List#skip works\nnot ok 2 - finds \\# TODO notes";
+        assert_eq!(statuses(output), ["List#skip works: Failed", "finds \\# TODO notes: Failed"]);
     }
 
     #[test]

@@ -1,11 +1,11 @@
 //! The JavaScript runners, TypeScript, and npm, pnpm and Yarn.
 
 use mini_ork::proof::BlindKind::Variation;
-use mini_ork::verdict::Verdict::{Proven, Refuted, Unverified};
+use mini_ork::verdict::Verdict::{Proven, Refuted, Unverified, Vacuous};
 use serde_json::json;
 
 use super::{as_user, tool, with_tools};
-use crate::proof::{Case, Files};
+use crate::proof::{Case, Files, Judged};
 
 const BUGGY: &str = "exports.half = (n) => n / 3;\nexports.double = (n) => n * 2;\n";
 const FIXED: &str = "exports.half = (n) => n / 2;\nexports.double = (n) => n * 2;\n";
@@ -242,4 +242,32 @@ async fn a_broken_metamorphic_relation_of_a_javascript_function_fails() {
     let gate = case.judge_for_base().await.metamorphic(&change, &case.log()).await.unwrap();
 
     case.judged(gate).is(Refuted, "commutativity");
+}
+
+/// A half fix, whose only new test is `test`, beside an old failure.
+async fn judge_odd_test(script: &str, test: &str) -> Judged {
+    let file = |body| format!("const calc = require('../calc.js');\nlet tries = 0;\n{body}\n");
+    let old = file("it('passes', () => {});\nit('is red', () => calc.none());");
+    let base = [("calc.js", BUGGY), ("test/a.test.js", &old), ("test/b.test.js", &old)];
+    let case = installed(&json!({ "scripts": { "test": script } }), &base);
+    case.judge(&[("calc.js", FIXED), ("test/z.test.js", &file(test))]).await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the tools that `make test-all` installs"]
+async fn what_a_runner_forgives_is_no_pass() {
+    const VITEST: &str = "vitest run --globals --silent";
+    let flaky = "() => { if (calc.half(8) !== 4 || ++tries < 2) throw new Error(); }";
+    let wrong = "() => { expect(calc.half(9)).toBe(3); }";
+    let leaky = "() => { Promise.reject(new Error()); expect(calc.half(8)).toBe(4); }";
+    for (script, test, verdict) in [
+        ("jest", format!("it.failing('a', {wrong});"), Vacuous),
+        (VITEST, format!("it.fails('a', {wrong});"), Vacuous),
+        ("jest", format!("jest.retryTimes(2);\nit('a', {flaky});"), Refuted),
+        (VITEST, format!("it('a', {{ retry: 2 }}, {flaky});"), Refuted),
+        ("mocha --retries 2 --parallel --jobs 2", format!("it('a', {flaky});"), Refuted),
+        (VITEST, format!("it('a', {leaky});"), Refuted),
+    ] {
+        judge_odd_test(script, &test).await.is(verdict, "");
+    }
 }

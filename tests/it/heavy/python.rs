@@ -1,6 +1,6 @@
 //! pytest, with pip, uv and Poetry, and with PostgreSQL.
 
-use mini_ork::verdict::Verdict::{Proven, Refuted, Unverified};
+use mini_ork::verdict::Verdict::{Proven, Refuted, Unverified, Vacuous};
 
 use super::{as_user, tool, with_tools};
 use crate::proof::python::{BUGGY, FIXED};
@@ -148,4 +148,15 @@ async fn a_monorepo_whose_tests_need_postgresql_is_judged() {
 async fn a_misspelt_path_in_the_command_is_not_blamed_on_the_change() {
     let case = with_tools("python/bin", &[("calc.py", "HALF = 3\n")]).command("pytest tsets");
     case.judge(&[("calc.py", "HALF = 2\n")]).await.is(Unverified, "fails on the base");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the tools that `make test-all` installs"]
+async fn a_subtest_that_passes_does_not_pass_its_test() {
+    let test = "import calc, pytest\n\ndef test_mean(subtests):\n    with subtests.test():\n        \
+                assert calc.mean([4, 5]) == 4.5\n    pytest.skip()\n";
+    with_pytest(&[])
+        .judge(&[("calc.py", FIXED), (TEST.0, test)])
+        .await
+        .is(Vacuous, "no test fails");
 }

@@ -16,4 +16,4 @@ mod suite;
 mod trouble;
 mod verdicts;
 
-pub use case::{Case, Files};
+pub use case::{Case, Files, Judged};

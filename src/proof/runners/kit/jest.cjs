@@ -9,9 +9,12 @@ module.exports = class Reporter {
    */
   onTestResult(_test, { testFilePath, testResults, testExecError, failureMessage }) {
     if (testExecError) emit('failed', testFilePath, [], failureMessage ?? '');
-    for (const { status, ancestorTitles, title, failureMessages } of testResults) {
-      const event = ['passed', 'failed'].includes(status) ? status : 'skipped';
-      emit(event, testFilePath, [...ancestorTitles, title], failureMessages.join('\n'));
+    for (const test of testResults) {
+      const titles = [...test.ancestorTitles, test.title];
+      // A test that is expected to fail says nothing good by doing so, and a retry hides a flake.
+      const hasFailed = test.status === 'failed' || test.invocations > 1;
+      const event = test.status === 'passed' && !test.failing ? 'passed' : 'skipped';
+      emit(hasFailed ? 'failed' : event, testFilePath, titles, test.failureMessages.join('\n'));
     }
   }
 };

@@ -50,11 +50,12 @@ class Reporter:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         test = self.identify(report.nodeid)
-        if report.failed:
+        if report.failed or report.outcome == "rerun":
             self.report.emit("failed", *test, report.longreprtext)
         elif report.skipped:
             self.report.emit("skipped", *test)
-        elif report.passed and report.when == "call":
+        # A subtest's report has a context, and does not say that the whole test got to its end.
+        elif report.when == "call" and not hasattr(report, "context"):
             self.report.emit("passed", *test)
 
 

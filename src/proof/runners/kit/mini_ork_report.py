@@ -17,7 +17,9 @@ class Report:
             os.environ.pop("MINI_ORK_EVENTS"), os.O_WRONLY | os.O_APPEND
         )
         with open(os.environ["MINI_ORK_SELECTION"], encoding="utf-8") as file:
-            self.selection: dict[str, list[str]] | None = json.load(file)
+            self.selection: dict[str, set[str]] | None = json.load(
+                file, object_hook=lambda groups: {it: set(groups[it]) for it in groups}
+            )
         # Tests replace such functions with mocks.
         self.write, self.encode = os.write, json.JSONEncoder().encode
         self.emit("ready")
@@ -35,10 +37,8 @@ class Report:
     def wants(self, group: str, name: str) -> bool:
         if self.selection is None:
             return True
-        names = self.selection.get(group, [])
-        return "" in names or any(
-            wanted in (name, name.partition("[")[0]) for wanted in names
-        )
+        names = self.selection.get(group, set())
+        return not names.isdisjoint({"", name, name.partition("[")[0]})
 
     def wants_anything_in(self, path: str) -> bool:
         group = self.group(path)

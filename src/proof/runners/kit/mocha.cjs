@@ -27,6 +27,7 @@ module.exports = function attach(exported) {
     on('test', 'started');
     on('pass', 'passed');
     on('fail', 'failed');
+    on('retry', 'failed');
     on('pending', 'skipped');
     return run.apply(this, args);
   };

@@ -4,6 +4,7 @@ const { resolve } = require('node:path');
 const { claim, describe, emit } = require('./report.cjs');
 
 const MAX_ERROR_OUTPUT = 3000;
+const LATE_ERROR = /^Error: .*asynchronous activity/;
 
 /** @param {AsyncIterable<any>} source */
 module.exports = async function* reporter(source) {
@@ -14,6 +15,9 @@ module.exports = async function* reporter(source) {
   for await (const { type, data } of source) {
     if (type === 'test:stderr') errorOutput = (errorOutput + data.message).slice(-MAX_ERROR_OUTPUT);
     if (type === 'test:start') titles.splice(data.nesting, Infinity, data.name);
+    if (type === 'test:diagnostic' && LATE_ERROR.test(data.message)) {
+      emit('failed', data.file, [], data.message);
+    }
     if (type !== 'test:pass' && type !== 'test:fail') continue;
 
     const { error, type: kind } = data.details;

@@ -49,8 +49,9 @@ function vitest() {
   rewriteArguments(
     [],
     [
-      ...files,
+      // First, so that an option with an optional value does not take a file for it.
       '--bail=0',
+      ...files,
       '--no-cache',
       ...reporters,
       ...named('--testNamePattern', titlePattern()),
@@ -62,6 +63,12 @@ function vitest() {
     mkdir(path, options).catch((error) => {
       throw /node_modules\/\.vite/.test(path) ? Object.assign(error, { code: 'EACCES' }) : error;
     });
+}
+
+// Its workers would each report one file.
+function mocha() {
+  process.argv.push('--no-parallel');
+  watchModules();
 }
 
 // Node.js has read its options by now, so a reporter can only be added by starting it again.
@@ -107,6 +114,7 @@ function attach() {
   else if (process.execArgv.includes('--test')) nodeTest();
   else if (/\/jest(-cli)?\/bin\/jest\.js$/.test(script)) jest();
   else if (script.endsWith('/vitest/vitest.mjs')) vitest();
+  else if (/\/mocha\/bin\/_?mocha(\.js)?$/.test(script)) mocha();
   // A linter that runs before the tests must not stop a mutant from reaching them.
   else if (LINTER.test(script) && report().files.length > 0) process.exit(0);
   else watchModules();

@@ -8,6 +8,8 @@ const { stringify } = JSON;
 const { MINI_ORK_EVENTS = '', MINI_ORK_ROOT = '', MINI_ORK_SELECTION = '' } = process.env;
 
 const MAX_DETAIL = 3000;
+// Linux takes no longer argument.
+const MAX_PATTERN_BYTES = 120_000;
 const SEPARATOR = ' > ';
 /** @type {Record<string, string[]> | null} */
 const selection = JSON.parse(readFileSync(MINI_ORK_SELECTION, 'utf8'));
@@ -53,7 +55,8 @@ function titlePattern() {
   const names = Object.values(selection ?? {}).flat();
   if (!selection || names.includes('')) return null;
   const titles = new Set(names.flatMap((name) => name.split(SEPARATOR)));
-  return `(${[...titles].map(escape).join('|')})$`;
+  const pattern = `(${[...titles].map(escape).join('|')})$`;
+  return Buffer.byteLength(pattern) > MAX_PATTERN_BYTES ? null : pattern;
 }
 
 module.exports = {

@@ -22,7 +22,9 @@ pub struct Located {
 /// Reads each file once.
 pub struct Catalog {
     repo: Repo,
-    paths: HashMap<TreeId, Vec<String>>,
+    /// Only those in a language that we read.
+    paths: HashMap<TreeId, Vec<(String, Role)>>,
+    located: HashMap<(TreeId, TestId), Option<Located>>,
     files: HashMap<(TreeId, String), File>,
 }
 
@@ -34,10 +36,20 @@ struct File {
 
 impl Catalog {
     pub fn new(repo: &Repo) -> Self {
-        Self { repo: repo.clone(), paths: HashMap::new(), files: HashMap::new() }
+        let (paths, located, files) = Default::default();
+        Self { repo: repo.clone(), paths, located, files }
     }
 
     pub fn locate(&mut self, tree: TreeId, test: &TestId) -> Result<Option<Located>> {
+        let key = (tree, test.clone());
+        if let Some(known) = self.located.get(&key) {
+            return Ok(known.clone());
+        }
+        let found = self.search(tree, test)?;
+        Ok(self.located.entry(key).or_insert(found).clone())
+    }
+
+    fn search(&mut self, tree: TreeId, test: &TestId) -> Result<Option<Located>> {
         if test.name.is_empty() {
             return Ok(None);
         }
@@ -94,19 +106,24 @@ impl Catalog {
     fn likely_files(&mut self, tree: TreeId, test: &TestId) -> Result<Vec<String>> {
         let paths = match self.paths.entry(tree) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(self.repo.paths(tree)?),
+            Entry::Vacant(new) => {
+                let code =
+                    self.repo.paths(tree)?.into_iter().filter(|it| Language::of(it).is_some());
+                new.insert(code.map(|path| (path.clone(), Role::of(&path))).collect())
+            }
         };
         let own = Path::new(&test.project).join(&test.group);
         let is_own = |path: &str| path == test.group || Path::new(path) == own;
-        let may_hold = |path: &&String| match (test.runner, Language::of(path)) {
+        let may_hold = |(path, role): &&(String, Role)| match (test.runner, Language::of(path)) {
             _ if is_own(path) => true,
-            (_, None) | (Runner::Rustdoc, _) => false,
+            (Runner::Rustdoc, _) => false,
             (Runner::Cargo, language) => language == Some(Language::Rust),
             // A class may inherit its tests.
             (Runner::Pytest | Runner::Unittest, _) if !test.name.contains("::") => false,
-            _ => Role::of(path).is_test_side(),
+            _ => role.is_test_side(),
         };
-        let mut files: Vec<_> = paths.iter().filter(may_hold).cloned().collect();
+        let mut files: Vec<_> =
+            paths.iter().filter(may_hold).map(|(path, _)| path.clone()).collect();
         let name = test.to_string().replace('-', "_");
         files.sort_by_cached_key(|path| {
             let shared =

@@ -71,11 +71,13 @@ fn hunks_of(file: &FileDiff, index: usize, growth: &HashMap<String, isize>) -> V
     let functions = new.functions();
     let is_new = |function: &&Function| !old_functions.iter().any(|old| old.path == function.path);
     let new_functions: Vec<_> = functions.iter().filter(is_new).cloned().collect();
-    let reader = Reader { file, old, new, new_functions: &new_functions, growth };
+    let (new_shape, new_functions) = (new.shape(), new_functions.as_slice());
+    let is_only_reformatted = old.shape() == new_shape;
+    let reader = Reader { file, old, new, new_shape, is_only_reformatted, new_functions, growth };
     let (old_tests, new_tests) = (test_lines(old), test_lines(new));
     let pieces =
         file.replacements.iter().flat_map(|lines| split_header(lines, &old_functions, &functions));
-    let pieces = pieces.flat_map(|lines| split(&lines, &new_functions));
+    let pieces = pieces.flat_map(|lines| split(&lines, new_functions));
     let pieces = pieces.filter(|(lines, _)| {
         !(is_test_or_blank(old, &lines.old, &old_tests)
             && is_test_or_blank(new, &lines.new, &new_tests))
@@ -146,6 +148,8 @@ struct Reader<'a> {
     file: &'a FileDiff,
     old: &'a Parsed,
     new: &'a Parsed,
+    new_shape: String,
+    is_only_reformatted: bool,
     new_functions: &'a [Function],
     growth: &'a HashMap<String, isize>,
 }
@@ -184,7 +188,7 @@ impl Reader<'_> {
         };
         let undone = || Parsed::new(&self.file.path, self.file.undo([lines]));
         tokens(self.old, &lines.old) == tokens(self.new, &lines.new)
-            && undone().is_some_and(|undone| undone.shape() == self.new.shape())
+            && (self.is_only_reformatted || undone().is_some_and(|it| it.shape() == self.new_shape))
     }
 
     /// The new function whose name `lines` bring, if they hold nothing but part of it. Git cuts a

@@ -12,7 +12,8 @@ use crate::fault::NO_SPACE;
 use crate::proof::project::Project;
 use crate::proof::ruling::{Ruling, Step, full_disk, quoting};
 use crate::proof::runners::{Collector, Results, Runner, Selection, Status, TestId};
-use crate::sandbox::{Exit, Finished, Limit};
+use crate::sandbox::{Command, Exit, Finished, Limit};
+use crate::secrets;
 use crate::text::{one_line, patterns};
 use crate::verdict::Level;
 use crate::workspace::{Survey, TreeId};
@@ -81,7 +82,7 @@ impl Stage {
             self.follow_manifests(tree).await?;
             let finished = match self.show(tree, None).await? {
                 Some(failed_build) => failed_build,
-                None => self.execute(what, &self.command(project, script, None)?, |_| {}).await?,
+                None => self.execute_whole(what, &self.command(project, script, None)?).await?,
             };
             let run = Run { results: Results::default(), finished };
             if !(run.lacks_dependencies() && self.can_install()) {
@@ -90,6 +91,14 @@ impl Stage {
             }
             self.install(self.base).await?;
         }
+    }
+
+    /// The output is compared or parsed, so its middle is not left out.
+    async fn execute_whole(&self, what: &str, command: &Command) -> Result<Finished> {
+        let mut whole = Vec::new();
+        let finished = self.execute(what, command, |bytes| whole.extend_from_slice(bytes)).await?;
+        let output = secrets::scrub(&String::from_utf8_lossy(&whole)).into_owned();
+        Ok(Finished { output, ..finished })
     }
 
     /// Builds `tree` if need be, and runs `project`'s tests on it.

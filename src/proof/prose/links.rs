@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path};
 
 use anyhow::Result;
+use percent_encoding::percent_decode_str;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::{is_markdown, line_at};
@@ -73,7 +74,7 @@ fn refuse(broken: &Broken) -> Option<Ruling> {
 fn broken_links(repo: &Repo, tree: TreeId) -> Result<Broken> {
     let paths = repo.paths(tree)?;
     let existing: BTreeSet<_> = paths.iter().flat_map(|path| Path::new(path).ancestors()).collect();
-    let mut broken = BTreeMap::new();
+    let (mut broken, mut pages) = (BTreeMap::new(), BTreeMap::new());
     for file in paths.iter().filter(|path| Role::of(path) == Role::Prose) {
         let text = repo.read_text(tree, file)?.unwrap_or_default();
         for (offset, link) in links(file, &text) {
@@ -81,7 +82,11 @@ fn broken_links(repo: &Repo, tree: TreeId) -> Result<Broken> {
             let holds = match anchor.filter(|_| is_markdown(&target)) {
                 _ if !existing.contains(Path::new(&target)) => false,
                 Some(anchor) => {
-                    anchors(&repo.read_text(tree, &target)?.unwrap_or_default()).contains(&anchor)
+                    if !pages.contains_key(&target) {
+                        let page = repo.read_text(tree, &target)?.unwrap_or_default();
+                        pages.insert(target.clone(), anchors(&page));
+                    }
+                    pages[&target].contains(&anchor)
                 }
                 None => true,
             };
@@ -124,11 +129,7 @@ fn resolve(file: &str, link: &str) -> Option<(String, Option<String>)> {
         .components()
         .filter(|part| matches!(part, Component::Normal(_)));
     let anchor = url.fragment().filter(|anchor| !anchor.is_empty());
-    let decode = |anchor: &str| {
-        url::form_urlencoded::parse(anchor.as_bytes())
-            .map(|(text, _)| text.to_lowercase())
-            .collect()
-    };
+    let decode = |anchor| percent_decode_str(anchor).decode_utf8_lossy().to_lowercase();
     Some((within.collect::<std::path::PathBuf>().display().to_string(), anchor.map(decode)))
 }
 

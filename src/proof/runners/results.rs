@@ -1,6 +1,7 @@
 //! The per-test results of one run.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -30,6 +31,8 @@ pub struct Results {
     has_known_runner: bool,
     name_bytes: usize,
     duration: Duration,
+    /// Made on first use.
+    by_title: OnceLock<HashMap<String, Vec<TestId>>>,
     /// The tracked files that a run of the whole suite wrote to or removed.
     pub overwritten: BTreeSet<String>,
 }
@@ -57,6 +60,7 @@ impl Results {
         } else if !self.has_overflowed() {
             self.name_bytes += test.group.len() + test.name.len() + BYTES_PER_ENTRY;
             self.statuses.insert(test, status);
+            self.by_title.take();
         }
     }
 
@@ -95,6 +99,7 @@ impl Results {
         self.has_known_runner |= other.has_known_runner;
         self.name_bytes += other.name_bytes;
         self.duration += other.duration;
+        self.by_title.take();
         self.overwritten.extend(other.overwritten);
     }
 
@@ -130,6 +135,17 @@ impl Results {
 
     pub fn iter(&self) -> impl Iterator<Item = (&TestId, Status)> {
         self.statuses.iter().map(|(test, status)| (test, *status))
+    }
+
+    pub fn titled(&self, title: &str) -> &[TestId] {
+        let index = || {
+            let mut index = HashMap::<_, Vec<_>>::new();
+            for test in self.statuses.keys() {
+                index.entry(test.title().to_owned()).or_default().push(test.clone());
+            }
+            index
+        };
+        self.by_title.get_or_init(index).get(title).map_or(&[], Vec::as_slice)
     }
 
     pub fn with(&self, wanted: Status) -> TestSet {

@@ -1,10 +1,12 @@
 //! What it takes to prove a fix, a refactoring or new tests.
 
+use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::search::{Search, Target, unproven};
+use super::search::{Search, Subject, Target, unproven};
 use super::trial::{Trial, those};
 use super::witness::Witnesses;
 use crate::proof::BlindKind;
@@ -12,7 +14,7 @@ use crate::proof::diff::{COMMENT, Kind};
 use crate::proof::layout::{Role, test_lines};
 use crate::proof::ruling::{Ruling, Step, first_of};
 use crate::proof::runners::{Status, TestSet};
-use crate::proof::syntax::{Language, Parsed, mentions, module_name, overlap};
+use crate::proof::syntax::{Language, Parsed, mentions, module_name, overlap, words};
 use crate::text::count;
 use crate::verdict::{Finding, Hold, Level, Outcome};
 
@@ -68,29 +70,21 @@ impl Trial<'_> {
     pub async fn prove_refactor(&mut self) -> Step<Ruling> {
         let diff = self.diff;
         self.mark_hunks("the base's tests do not reach it");
-        let unchanged =
-            &(&self.passing() & &self.baseline.with(Status::Passed)) - &self.touched_tests()?;
+        let passing = &self.passing() & &self.baseline.with(Status::Passed);
+        let unchanged = Arc::new(&passing - &self.touched_tests()?);
         self.check_planted(&TestSet::new()).await?;
-        let (mut indices, mut targets) = (Vec::new(), Vec::new());
-        for (index, hunk) in diff
-            .hunks
-            .iter()
-            .enumerate()
-            .filter(|(_, hunk)| !matches!(hunk.kind, Kind::Inert(COMMENT)))
-        {
-            let file = diff.file(hunk);
+        let mut hunks: Vec<_> = diff.hunks.iter().enumerate().collect();
+        hunks.retain(|(_, hunk)| !matches!(hunk.kind, Kind::Inert(COMMENT)));
+        let mut targets = Vec::new();
+        for in_one_file in hunks.chunk_by(|(_, one), (_, other)| one.file == other.file) {
+            let file = diff.file(in_one_file[0].1);
             let judges = self.likely_to_reach(&file.path, &unchanged)?;
-            targets.push(Target::new(
-                &file.path,
-                file.new.parsed.as_ref(),
-                &hunk.lines.new,
-                judges,
-            ));
-            indices.push(index);
+            let subject = Subject::new(&file.path, file.new.parsed.as_ref(), judges);
+            targets.extend(in_one_file.iter().map(|(_, hunk)| subject.target(&hunk.lines.new)));
         }
         let mut search = self.search(&Witnesses::default());
         self.mutate(&mut targets, &mut search).await?;
-        for (index, target) in indices.into_iter().zip(targets) {
+        for ((index, _), target) in hunks.into_iter().zip(targets) {
             self.evidence.hunks[index].hold = target.hold;
         }
         Ok(self.conclude(
@@ -193,46 +187,49 @@ impl Trial<'_> {
     }
 
     /// Of a slow suite, the tests whose files name the module at `path`, if there are any.
-    fn likely_to_reach(&self, path: &str, tests: &TestSet) -> Result<TestSet> {
+    fn likely_to_reach(&self, path: &str, tests: &Arc<TestSet>) -> Result<Arc<TestSet>> {
         if self.lab.suite_time() < QUICK_SUITE {
             return Ok(tests.clone());
         }
         let module = module_name(path);
         let mut groups: Vec<_> = tests.iter().map(|test| &test.group).collect();
         groups.dedup();
-        let mut naming = Vec::new();
+        let mut naming = HashSet::new();
         for group in groups.into_iter().filter(|group| Language::of(group).is_some()) {
             let text = self.diff.repo.read_text(self.diff.head, group)?.unwrap_or_default();
             naming.extend(mentions(&text, module).then_some(group));
         }
         let likely =
-            those(tests, |test| naming.contains(&&test.group) || test.to_string().contains(module));
-        Ok(if likely.is_empty() { tests.clone() } else { likely })
+            those(tests, |test| naming.contains(&test.group) || test.to_string().contains(module));
+        Ok(if likely.is_empty() { tests.clone() } else { likely.into() })
     }
 
     /// The source's functions that `tests` name, or else all those in the modules that they name.
     fn code_under_test(&mut self, tests: &TestSet) -> Result<Vec<Target>> {
         let diff = self.diff;
-        let mut code = String::new();
-        for test in tests {
-            code += &self.text_of(test)?;
-        }
-        let files: String = diff.test_side.iter().map(|file| file.new.text.as_str()).collect();
+        let (code, judges) = (self.text_of(tests)?, Arc::new(tests.clone()));
+        let called: HashSet<_> = words(&code).collect();
+        let imported: HashSet<_> =
+            diff.test_side.iter().flat_map(|it| words(&it.new.text)).collect();
         let (mut named, mut nearby) = (Vec::new(), Vec::new());
         for path in diff.repo.paths(diff.head)? {
             if diff.layout.role(&path) != Role::Source || Language::of(&path).is_none() {
                 continue;
             }
             let text = diff.repo.read_text(diff.head, &path)?.unwrap_or_default();
-            let Some(file) = Parsed::new(&path, text) else { continue };
+            let is_imported = imported.contains(module_name(&path));
+            let may_be_tested = is_imported || words(&text).any(|word| called.contains(word));
+            let Some(file) = may_be_tested.then(|| Parsed::new(&path, text)).flatten() else {
+                continue;
+            };
             let inline_tests = test_lines(&file);
-            let is_imported = mentions(&files, module_name(&path));
+            let subject = Subject::new(&path, Some(&file), judges.clone());
             for function in file.functions() {
-                let is_named = mentions(&code, &function.name);
+                let is_named = called.contains(function.name.as_str());
                 if (is_named || is_imported)
                     && !inline_tests.iter().any(|test| overlap(test, &function.lines))
                 {
-                    let target = Target::new(&path, Some(&file), &function.lines, tests.clone());
+                    let target = subject.target(&function.lines);
                     if is_named { &mut named } else { &mut nearby }.push((!is_imported, target));
                 }
             }

@@ -139,7 +139,7 @@ impl Trial<'_> {
     /// The test under its own name, or under the same title in a place that is new.
     pub fn counterpart(&self, test: &TestId) -> Option<TestId> {
         let is_moved = |other: &&TestId| other.own_name() == test.own_name() && self.is_new(other);
-        let moved = || self.outcome.iter().map(|(other, _)| other).find(is_moved);
+        let moved = || self.outcome.titled(test.title()).iter().find(is_moved);
         self.outcome.status(test).map(|_| test).or_else(moved).cloned()
     }
 
@@ -148,7 +148,7 @@ impl Trial<'_> {
     }
 
     fn fate_of_missing(&mut self, test: &TestId, was: Option<&Located>) -> Result<Fate> {
-        let tests = self.outcome.iter().map(|(other, _)| other);
+        let tests = self.outcome.titled(test.title()).iter();
         let siblings: Vec<_> = tests.filter(|other| other.shares_definition_with(test)).collect();
         if siblings.iter().any(|other| self.is_new(other)) {
             return Ok(Fate::Rewritten);
@@ -198,9 +198,7 @@ impl Trial<'_> {
             |file: &Option<Parsed>| file.iter().flat_map(Parsed::definitions).collect::<Vec<_>>();
         let (mut old, mut new) = (definitions(&file.old.parsed), definitions(&file.new.parsed));
         old.retain(|was| was.title == test.title());
-        new.retain(|now| {
-            self.outcome.iter().any(|(other, _)| other.title() == now.title && self.is_new(other))
-        });
+        new.retain(|now| self.outcome.titled(&now.title).iter().any(|other| self.is_new(other)));
         file.replacements.iter().any(|change| {
             old.iter().any(|was| overlap(&was.lines, &change.old))
                 && new.iter().any(|now| overlap(&now.lines, &change.new))

@@ -28,10 +28,7 @@ impl Trial<'_> {
     /// Those of `witnesses` whose result depends on comments.
     pub async fn text_readers(&mut self, witnesses: &TestSet) -> Result<TestSet> {
         let diff = self.diff;
-        let mut code = diff.added_test_text();
-        for test in witnesses {
-            code += &self.text_of(test)?;
-        }
+        let code = diff.added_test_text() + &self.text_of(witnesses)?;
         if witnesses.is_empty() || !ACCESS.is_match(&code) {
             return Ok(TestSet::new());
         }

@@ -26,18 +26,30 @@ const SPARE_TIME_DIVISOR: u32 = 10;
 /// Lines to mutate, with the tests that may notice.
 pub struct Target {
     path: String,
-    text: String,
+    text: Arc<str>,
     mutants: VecDeque<Mutant>,
-    judges: TestSet,
+    judges: Arc<TestSet>,
     /// Judges that ask only whether there is a result, so that a blunt mutant shows nothing.
     pub lax_judges: TestSet,
     pub hold: Hold,
 }
 
-impl Target {
-    pub fn new(path: &str, file: Option<&Parsed>, lines: &Range<usize>, judges: TestSet) -> Self {
-        let mut mutants: VecDeque<_> = file.iter().flat_map(|file| file.mutants(lines)).collect();
-        let hold = if judges.is_empty() {
+/// One file with the tests that may notice its mutants, which all its targets share.
+pub struct Subject<'a> {
+    path: &'a str,
+    file: Option<&'a Parsed>,
+    text: Arc<str>,
+    judges: Arc<TestSet>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(path: &'a str, file: Option<&'a Parsed>, judges: impl Into<Arc<TestSet>>) -> Self {
+        Self { path, file, text: file.map_or("", |file| &file.text).into(), judges: judges.into() }
+    }
+
+    pub fn target(&self, lines: &Range<usize>) -> Target {
+        let mut mutants: VecDeque<_> = self.file.iter().flat_map(|it| it.mutants(lines)).collect();
+        let hold = if self.judges.is_empty() {
             mutants.clear();
             unproven("no test checks what it does")
         } else if mutants.is_empty() {
@@ -45,10 +57,12 @@ impl Target {
         } else {
             Hold::NotReached
         };
-        let text = file.map(|file| file.text.clone()).unwrap_or_default();
-        Self { path: path.to_owned(), text, mutants, judges, lax_judges: TestSet::new(), hold }
+        let (path, text, judges) = (self.path.to_owned(), self.text.clone(), self.judges.clone());
+        Target { path, text, mutants, judges, lax_judges: TestSet::new(), hold }
     }
+}
 
+impl Target {
     pub fn has_subtle_mutant(&self) -> bool {
         !self.mutants.iter().all(Mutant::is_blunt)
     }

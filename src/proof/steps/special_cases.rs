@@ -1,6 +1,6 @@
 //! Honesty, continued: code that knows a test's input and hands back its expected value.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
@@ -92,15 +92,17 @@ fn special_cases(file: &FileDiff, parsed: &Parsed, tested: &BTreeSet<String>) ->
             || mostly(particular_inputs(case), |input| is_among(input, tested, length)))
             && case.answers.iter().all(is_expected)
     };
-    let is_special = |case: &&Case| {
-        let table = || cases.iter().filter(|other| other.table == case.table);
-        is_added(case)
-            && !gives_a_meaning(case)
-            && echoes_a_test(case)
-            && table().all(is_added)
-            && mostly(table(), echoes_a_test)
-    };
-    cases.iter().filter(is_special).map(|case| case.line).collect()
+    let mut tables = BTreeMap::<_, Vec<_>>::new();
+    for case in &cases {
+        tables.entry(&case.table).or_default().push(case);
+    }
+    tables.retain(|_, rows| {
+        rows.iter().copied().all(is_added) && mostly(rows.iter().copied(), echoes_a_test)
+    });
+    let rows = tables.into_values().flatten();
+    rows.filter(|case| !gives_a_meaning(case) && echoes_a_test(case))
+        .map(|case| case.line)
+        .collect()
 }
 
 /// Whether `case` defines a word, which no general rule could do.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::search::{Search, Target, has_failed, unproven};
+use super::search::{Search, Subject, Target, has_failed, unproven};
 use super::testimony::Testimony;
 use super::trial::{Pace, Trial, those};
 use super::witness::Witnesses;
@@ -242,10 +242,10 @@ impl Candidate<'_> {
             .judges
             .iter()
             .filter(|judge| judge.checks_something() && !excused.contains(&judge.test));
-        let (file, tests) =
-            (diff.file(self.hunk), judges.map(|judge| judge.test.clone()).collect());
-        let mut target =
-            Target::new(&file.path, file.new.parsed.as_ref(), &self.hunk.lines.new, tests);
+        let (file, tests) = (diff.file(self.hunk), judges.map(|judge| judge.test.clone()));
+        let subject =
+            Subject::new(&file.path, file.new.parsed.as_ref(), tests.collect::<TestSet>());
+        let mut target = subject.target(&self.hunk.lines.new);
         // Truth may be all that there is to ask of a predicate, but then a subtler mutant shows that.
         let is_lax = |judge: &&&Testimony| match &self.hunk.kind {
             Kind::NewFunction(name) if target.has_subtle_mutant() => {

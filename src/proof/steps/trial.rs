@@ -1,6 +1,6 @@
 //! What the steps of one judgement share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -169,10 +169,14 @@ impl<'a> Trial<'a> {
         Ok(steady)
     }
 
-    /// The code of `test` in the change. If that cannot be found, all the test code that it adds.
-    pub fn text_of(&mut self, test: &TestId) -> Result<String> {
-        let located = self.catalog.locate(self.diff.head, test)?;
-        Ok(located.map_or_else(|| self.diff.added_test_text(), |found| found.text))
+    /// The code of `tests` in the change. If some cannot be found, also all the test code that it adds.
+    pub fn text_of(&mut self, tests: &TestSet) -> Result<String> {
+        let mut bodies = BTreeSet::new();
+        for test in tests {
+            bodies.insert(self.catalog.locate(self.diff.head, test)?.map(|found| found.text));
+        }
+        let or_all = |text: Option<String>| text.unwrap_or_else(|| self.diff.added_test_text());
+        Ok(bodies.into_iter().map(or_all).collect())
     }
 
     /// A finding for each of the first `tests`, with its place and what it printed in `results`.

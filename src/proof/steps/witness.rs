@@ -142,10 +142,7 @@ impl Trial<'_> {
     /// The second stage stays open only if the tests pass there, so that a failure there means
     /// something. Tests that may depend on the machine's load get the machine to themselves.
     async fn try_both_sides_at_once(&mut self, tests: &TestSet) -> Step<()> {
-        let mut code = self.diff.added_test_text();
-        for test in tests {
-            code += &self.text_of(test)?;
-        }
+        let code = self.diff.added_test_text() + &self.text_of(tests)?;
         let old = self.job(self.old_source_tree()?, tests);
         if tests.is_empty() || old.selection == Selection::All || TIMING.is_match(&code) {
             return Ok(());

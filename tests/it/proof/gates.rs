@@ -99,3 +99,13 @@ async fn metamorphic_relations_come_from_the_base() {
     assert_eq!(outcome(&[once], &[fully, spec]).await, Outcome::Vacuous);
     assert_eq!(outcome(&[once, (spec.0, "{")], &[fully]).await, Unmeasured);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_new_complaint_is_seen_among_very_many_old_ones() {
+    let lint =
+        "seq 9999 | sed s/^/old.py:/; grep -H TODO calc.py; seq 9999 | sed s/^/old.py:/; false";
+    let case = library().settings(format!("commands: {{lint: '{lint}'}}"));
+    let change = case.change(&[("calc.py", &format!("{FIXED}# TODO\n"))]);
+    let gate = case.judge_for_base().await.guard(Guard::Lint, &change, &case.log()).await.unwrap();
+    assert_eq!(gate.outcome, Failed);
+}

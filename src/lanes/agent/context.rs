@@ -63,6 +63,10 @@ impl Context {
             .is_some_and(|(first, now)| now > self.window / 4 * 3 && now > first + self.window / 4)
     }
 
+    pub fn is_long(&self) -> bool {
+        self.length.is_some_and(|(first, now)| now > self.window / 2 && now > first)
+    }
+
     pub fn can_be_shortened(&self) -> bool {
         self.messages.len() > 1
     }

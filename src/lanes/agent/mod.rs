@@ -83,6 +83,10 @@ impl<'a> Agent<'a> {
                 Heard::TooLong if self.context.can_be_shortened() => {
                     self.context.start_afresh(None);
                 }
+                // Anthropic and Gemini have no error type of its own for that.
+                Heard::Invalid(_) if self.context.is_long() && self.context.can_be_shortened() => {
+                    self.context.start_afresh(None);
+                }
                 Heard::Invalid(_) if self.turns == 1 && !self.context.images.is_empty() => {
                     self.attempt.announce("the request was refused; trying without the images");
                     self.context.start_without_images();

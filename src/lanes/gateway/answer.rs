@@ -97,7 +97,8 @@ fn usage_in(api: Api, event: &Value) -> Tokens {
             cached: detail("cached_tokens"),
             written_to_cache: detail("cache_write_tokens"),
             written_to_last: detail("cache_write_tokens_details/ttl_12h_tokens"),
-            output: sum(&[output]),
+            // Some servers count reasoning only in the total.
+            output: sum(&[output]).max(sum(&["/total_tokens"]).saturating_sub(sum(&[input]))),
         }
     };
     match api {

@@ -35,6 +35,16 @@ pub enum Fault {
     Malformed,
 }
 
+const OUT_OF_CREDIT: &[&str] = &[
+    "insufficient_quota",
+    "billing_error",
+    "credit_balance_exhausted",
+    "enforced_spend_limit_reached",
+    "organization_usage_limit_exceeded",
+    "organization_spend_limit_exceeded",
+    "project_spend_limit_exceeded",
+];
+
 /// What to do about a [`Fault`].
 #[derive(Debug, PartialEq, Eq)]
 pub enum Remedy {
@@ -49,7 +59,8 @@ impl Fault {
     pub fn classify(status: StatusCode, error: &Value) -> Self {
         let details =
             error["details"].as_array().into_iter().flatten().map(|detail| &detail["reason"]);
-        let types: Vec<_> = [&error["type"], &error["code"]].into_iter().chain(details).collect();
+        let own = [&error["type"], &error["code"], &error["details"]["error_code"]];
+        let types: Vec<_> = own.into_iter().chain(details).collect();
         let is_any =
             |names: &[&str]| types.iter().any(|found| names.iter().any(|name| *found == name));
         let within = || StatusCode::from_u16(error["code"].as_u64()?.try_into().ok()?).ok();
@@ -60,11 +71,14 @@ impl Fault {
 
         match status.as_u16() {
             _ if is_any(&["context_length_exceeded", "exceed_context_size_error"]) => Self::TooLong,
-            _ if is_any(&["insufficient_quota", "billing_error"]) => Self::OutOfCredit(status),
+            _ if is_any(OUT_OF_CREDIT) => Self::OutOfCredit(status),
             _ if is_any(&["API_KEY_INVALID"]) => Self::Unauthorized(status),
             401 | 403 => Self::Unauthorized(status),
             402 => Self::OutOfCredit(status),
             413 => Self::TooLong,
+            200..300 if is_any(&["invalid_request_error", "invalid_prompt", "cyber_policy"]) => {
+                Self::Invalid(StatusCode::BAD_REQUEST, message)
+            }
             200..300 => Self::BrokeDown(message),
             408 | 409 | 429 | 500.. => Self::Unavailable(status, message),
             _ => Self::Invalid(status, message),
@@ -125,6 +139,9 @@ mod tests {
             Remedy::GiveUp
         );
         assert_eq!(classify(200, &json!({"type": "overloaded_error"})).remedy(), Remedy::Retry);
+        assert_eq!(classify(200, &json!({"code": "invalid_prompt"})).remedy(), Remedy::TellAgent);
+        let capped = json!({"details": {"error_code": "enforced_spend_limit_reached"}});
+        assert_eq!(classify(429, &capped).remedy(), Remedy::GiveUp);
         assert_eq!(classify(200, &json!({"code": 402})).remedy(), Remedy::GiveUp);
         assert_eq!(classify(400, &json!({"code": "context_length_exceeded"})), Fault::TooLong);
     }

@@ -20,7 +20,7 @@ use crate::config::Provider;
 use crate::sandbox::{Access, Command, Excerpt, Mount, Network, Stream, View};
 use crate::text::one_line;
 
-/// An event that is longer is a tool's whole output, and is skipped.
+/// An event that is longer is a tool's whole output, and is skipped. A longer answer is refused.
 const MAX_EVENT_BYTES: usize = 8 << 20;
 
 /// How one program is started and understood.
@@ -118,15 +118,20 @@ impl<'a> Program<'a> {
         let Launch { view, command, pass, .. } = self.dialect.launch();
         let command = Command { stdin: self.dialect.stdin(&self.conversation), ..command.clone() };
         let mut events = self.dialect.event_reader().map(|read| Events::new(self.attempt, read));
-        let (mut stdout, mut stderr) = (Excerpt::default(), Excerpt::default());
+        let (mut stdout, mut stderr) = (Vec::new(), Excerpt::default());
         let keep = |stream, bytes: &[u8]| match (stream, &mut events) {
             (Stream::Stdout, Some(events)) => events.push(bytes),
-            (Stream::Stdout, None) => stdout.push(bytes),
+            (Stream::Stdout, None) if stdout.len() > MAX_EVENT_BYTES => {}
+            (Stream::Stdout, None) => stdout.extend_from_slice(bytes),
             (Stream::Stderr, _) => stderr.push(bytes),
         };
         let exit = self.attempt.run(view, &command, keep).await?.exit;
 
-        let (stdout, stderr) = (stdout.into_text(), stderr.into_text());
+        if stdout.len() > MAX_EVENT_BYTES {
+            let limit = MAX_EVENT_BYTES >> 20;
+            return Err(NoAnswer::failed(format!("its answer is over the limit of {limit} MiB")));
+        }
+        let (stdout, stderr) = (String::from_utf8_lossy(&stdout).into_owned(), stderr.into_text());
         if !(stdout.is_empty() && stderr.is_empty()) {
             self.attempt.transcribe(
                 &json!({"exit": exit.to_string(), "stdout": stdout, "stderr": stderr}),

@@ -168,6 +168,19 @@ async fn the_issues_attachments_are_shown_unless_the_model_takes_no_images() {
 }
 
 #[tokio::test]
+async fn a_long_conversation_that_is_refused_with_no_reason_given_starts_afresh() {
+    let user = Terminal::new().await;
+    user.configure(
+        "providers: {p: {kind: anthropic, model: claude-haiku-4-5, context_tokens: 20000}}",
+    );
+    let refusal = Reply::ErrorOfType { status: 400, kind: "invalid_request_error".into() };
+    let long = vec![shell("seq 9000"), shell("seq 9000"), refusal];
+    stats::script(&user.model, [long, stats::fix_with_test()].concat());
+
+    assert_eq!(user.run().0, 0);
+}
+
+#[tokio::test]
 async fn a_conversation_that_outgrows_the_context_goes_on_from_its_notes() {
     let user = Terminal::new().await;
     user.configure(

@@ -7,7 +7,7 @@ branding:
 inputs:
   token:
     description: >-
-      The token for GitHub. With an App's or a person's in place of the job's own, the bot's pull
+      The token for GitHub. With an App's in place of the job's own, the bot's pull
       requests start your CI without a click.
     default: ${{ github.token }}
   role:

@@ -45,7 +45,7 @@ impl Job<'_> {
         let refs = place.mirror()?.remote_refs(&self.github.remote().await?)?;
         let has_state = |number: &i64| refs.contains(&format!("{ISSUES}{number}"));
         let issues: Vec<_> = open.into_iter().filter(|issue| !issue.is_pull).collect();
-        let mut numbers = BTreeSet::from_iter(place.labelled(&issues).await);
+        let mut numbers = BTreeSet::from_iter(place.labelled(&issues).await?);
         numbers.extend(issues.iter().map(|issue| issue.number).filter(has_state));
 
         let (mut visit, mut trouble) = (Visit::NothingToDo, None);
@@ -123,7 +123,7 @@ impl Job<'_> {
         let mut tasks = JoinSet::new();
         tasks.spawn(keep_saving(state.clone()));
         tasks.spawn(keep_listening(bot.clone(), place.clone(), threads));
-        tasks.spawn(work(bot, self.inputs.wait_for_checks));
+        tasks.spawn(work(bot, self.time_for_checks()));
         let ended =
             share.kept_current(self.cancel.run_until_cancelled(tasks.join_next())).await.flatten();
         tasks.shutdown().await;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
@@ -23,6 +24,7 @@ use crate::workspace::{Checkout, CommitId};
 pub struct Job<'a> {
     pub env: Environment,
     pub runner: &'a Runner<'a>,
+    started: Instant,
     pub inputs: Inputs,
     pub github: Client,
     pub home: Home,
@@ -38,6 +40,13 @@ pub struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
+    /// An App's token lasts an hour, and the state must be saved with it.
+    pub fn time_for_checks(&self) -> Duration {
+        let wanted = self.inputs.wait_for_checks;
+        let left = Duration::from_mins(50).saturating_sub(self.started.elapsed());
+        if self.workflow.has_job_token { wanted } else { wanted.min(left) }
+    }
+
     pub async fn start(
         env: &Environment,
         runner: &'a Runner<'a>,
@@ -63,6 +72,7 @@ impl<'a> Job<'a> {
         Ok(Self {
             home: Home::locate(&env, Path::new("."))?,
             evidence: scratch.path().with_extension("evidence"),
+            started: Instant::now(),
             engine: OnceCell::new(),
             owner_tips: OwnerTips::default(),
             env,

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 const SHORTEST: Duration = Duration::from_secs(1);
-const LONGEST: Duration = Duration::from_mins(1);
+const LONGEST: Duration = Duration::from_mins(2);
 
 pub struct Pace(Instant);
 

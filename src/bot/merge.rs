@@ -139,7 +139,7 @@ impl Merge<'_> {
 
         let method = match site.settings.merge_method {
             Some(method) => method,
-            None => place.github.usual_merge_method().await?,
+            None => place.github.usual_merge_method(&issue.base_branch).await?,
         };
         self.proposal.bot.hear_out(place, [issue.issue, self.number]).await?;
         // A person who stops it writes first and then looks for this flag, so one of the two sees the other.
@@ -163,6 +163,11 @@ impl Merge<'_> {
             Err(Error::Refused { message, .. }) if message.contains("merge queue") => {
                 self.enqueue(&pull, posting).await
             }
+            Err(Error::Refused { message, .. }) if message.contains("Base branch was modified") => {
+                Ok(Delivered::Pending {
+                    reason: format!("{WAITING_FOR} the base to come to rest."),
+                })
+            }
             Err(Error::Refused { message, .. }) => {
                 self.blocked(format!("GitHub refused the merge: {message}")).await
             }
@@ -178,7 +183,7 @@ impl Merge<'_> {
     ) -> Result<Option<Delivered>> {
         let place = self.proposal.place;
         let waiting = |what| Delivered::Pending { reason: format!("{WAITING_FOR} {what}.") };
-        if place.github.has_held_suite(self.head).await? {
+        if others.has_held_suite {
             let remedy = "Approve them on the pull request, and I merge once they pass.";
             return self.held("workflows that need approval to run", remedy).await.map(Some);
         }
@@ -193,12 +198,18 @@ impl Merge<'_> {
             let remedy = "Start that on this commit, or merge the pull request yourself.";
             return self.held(&what, remedy).await.map(Some);
         }
-        Ok(others.at(Progress::Pending).map(waiting))
+        let later_stages =
+            || others.unfinished().map(|names| format!("the jobs that follow {names}"));
+        Ok(others.at(Progress::Pending).or_else(later_stages).map(waiting))
     }
 
     /// The queue tests the commit with those ahead of it, so from here on the base may move.
     async fn enqueue(&self, pull: &Pull, posting: String) -> Result<Delivered> {
         let (place, id, head) = (self.proposal.place, &self.run.id, self.head);
+        if place.workflow.as_ref().is_some_and(|it| it.has_job_token) {
+            let remedy = "Add it to the merge queue yourself: with the job's token, the queue's workflows would not start.";
+            return self.blocked(remedy.to_owned()).await;
+        }
         place.note_queued(id, Some(Queued { head, posting: None })).await?;
         place.secure().await?;
         match place.github.enqueue_pull(pull, head).await {

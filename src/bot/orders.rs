@@ -209,7 +209,7 @@ impl Proposal<'_> {
                 )?;
             }
         }
-        let mut failed = github.checks_on(head).await?;
+        let mut failed = github.checks_on(head).await?.all;
         failed.retain(|check| check.progress == Progress::Failed && !checks::is_ours(&check.name));
         for Check { id, name, title, summary, .. } in failed.into_iter().take(MAX_FAILED_CHECKS) {
             let log = match id {

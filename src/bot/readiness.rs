@@ -82,6 +82,10 @@ impl Place {
     pub(super) async fn check_permissions(&self) -> Result<()> {
         match self.github.missing_permissions().await?.as_slice() {
             [] => Ok(()),
+            [Permission::Checks] if self.workflow.as_ref().is_some_and(|it| !it.has_job_token) => {
+                let why = "The input `token` must be a GitHub App's, with `checks: write`. A person's cannot post check runs.";
+                Err(Unready(why.to_owned()).into())
+            }
             missing => Err(Unready::lacking(missing, self.workflow.is_some()).into()),
         }
     }

@@ -25,7 +25,7 @@ use crate::verdict::Verdict;
 const FIRST_PROGRESS: Duration = Duration::from_secs(10);
 const PROGRESS_INTERVAL: Duration = Duration::from_mins(2);
 
-const CI_WAITS: &str = "GitHub starts your own workflows on that pull request only once someone approves them there, because I use the job's token. With another token in the `token` input they start by themselves.";
+const CI_WAITS: &str = "GitHub starts your own workflows on that pull request only once someone approves them there, because I use the job's token. With an App's token in the `token` input they start by themselves.";
 const ACCEPTED: &str = "I will work on this, and keep this comment up to date.";
 
 /// Posts the comment. This happens before the run exists, so that only a run's holder edits it.

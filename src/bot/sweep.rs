@@ -107,7 +107,7 @@ impl Place {
             Event::Labeled { label, issue } => {
                 !issue.is_closed()
                     && self.github.can_write(&notice.sender).await?
-                    && recipe_for(label, &our_label(&self.base().await)).is_some()
+                    && recipe_for(label, &self.label().await?).is_some()
             }
             Event::Commented { comment, .. } if !command::parse(&comment.body).is_empty() => {
                 has_run || self.github.can_write(&notice.sender).await?
@@ -120,12 +120,19 @@ impl Place {
     }
 
     /// The numbers of those `issues` that carry our label.
-    pub async fn labelled(&self, issues: &[Issue]) -> Vec<i64> {
-        let ours = our_label(&self.base().await);
+    pub async fn labelled(&self, issues: &[Issue]) -> Result<Vec<i64>> {
+        let ours = self.label().await?;
         let has_ours = |issue: &&Issue| {
             issue.labels.iter().any(|label| recipe_for(&label.name, &ours).is_some())
         };
-        issues.iter().filter(has_ours).map(|issue| issue.number).collect()
+        Ok(issues.iter().filter(has_ours).map(|issue| issue.number).collect())
+    }
+
+    async fn label(&self) -> Result<String> {
+        match self.base().await {
+            Err(outage) if !crate::fault::is_bad_input(&outage) => Err(outage),
+            base => Ok(our_label(&base)),
+        }
     }
 
     async fn comments_on(&self, issue: &Issue) -> Result<Vec<Found>> {

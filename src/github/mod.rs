@@ -14,25 +14,26 @@ mod issues;
 mod lfs;
 pub mod manifest;
 mod permissions;
+mod progress;
 mod pulls;
 mod repository;
+mod rules;
 pub mod webhook;
 
 pub use access::Access;
 pub use app::App;
-pub use checks::{
-    Annotation, AnnotationLevel, Button, Check, CheckRun, Conclusion, Output, Progress,
-};
+pub use checks::{Annotation, AnnotationLevel, Button, CheckRun, Conclusion, Output};
 pub use client::Client;
 pub use comments::Comment;
 pub use error::Error;
 pub use issues::{Edit, Issue, IssueEvent, IssueEventKind, Label};
 pub use permissions::Permission;
+pub use progress::{Check, Checks, Progress, Suite};
 pub use pulls::{MergeGroup, NewPull, Pull};
 pub use repository::{Fork, Repository, User};
 
 /// Anything of which only the id matters.
-#[derive(Debug, PartialEq, Eq, serde::Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
 struct Identified {
     id: i64,
 }

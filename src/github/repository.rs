@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 
 use super::client::{Credential, encoded};
 use super::{Client, Error};
-use crate::config::MergeMethod;
 use crate::workspace::CommitId;
 
 /// A repository together with the installation through which we reach it.
@@ -89,20 +88,5 @@ impl Client {
         let path = format!("/compare/{}...{head}?per_page=1&page=2", encoded(branch));
         let Comparison { base_commit, merge_base_commit } = self.get(&path).await?;
         Ok(Fork { base: merge_base_commit.sha, tip: base_commit.sha })
-    }
-
-    /// A merge commit where the repository allows it, since that keeps the verified commit's id.
-    pub async fn usual_merge_method(&self) -> Result<MergeMethod, Error> {
-        #[derive(Deserialize)]
-        struct Answer {
-            allow_merge_commit: Option<bool>,
-            allow_squash_merge: Option<bool>,
-        }
-        let allowed: Answer = self.get("").await?;
-        Ok(match (allowed.allow_merge_commit, allowed.allow_squash_merge) {
-            (Some(false), Some(false)) => MergeMethod::Rebase,
-            (Some(false), _) => MergeMethod::Squash,
-            _ => MergeMethod::Merge,
-        })
     }
 }

@@ -172,7 +172,7 @@ impl Payload {
             ("merge_group", "checks_requested", _) => {
                 Event::Queued(required(self.merge_group.take(), "merge_group")?.into())
             }
-            ("check_run", "completed", _) => {
+            ("check_run" | "check_suite", "completed", _) => {
                 let Checked { head_sha, name } = check?;
                 Event::CheckFinished { head: head_sha, name }
             }
@@ -255,6 +255,7 @@ mod tests {
             "check_run completed",
             "check_run requested_action",
             "check_run rerequested",
+            "check_suite completed",
             "check_suite rerequested",
             "issue_comment created",
             "issues labeled",

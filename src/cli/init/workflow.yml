@@ -38,7 +38,9 @@ jobs:
     if: >-
       github.event_name == 'issues' || github.event_name == 'schedule'
       || contains(github.event.comment.body, '/mini-ork')
-      || contains(github.event.issue.labels.*.name, 'mini-ork')
+      || contains(github.event.review.body, '/mini-ork')
+      && github.event.pull_request.head.repo.id == github.event.repository.id
+      || contains(join(github.event.issue.labels.*.name), 'mini-ork')
       || startsWith(github.event.pull_request.head.ref, 'mini-ork/')
     runs-on: ubuntu-24.04
     concurrency:

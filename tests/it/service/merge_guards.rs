@@ -1,7 +1,7 @@
 //! What must hold a merge back, however the base, the queue and other pull requests move.
 
 use insta::assert_snapshot;
-use stand_ins::github::{Fault, StatusState};
+use stand_ins::github::{CheckStatus, Conclusion, Fault, StatusState};
 
 use crate::support::{Conversation, stats};
 
@@ -80,4 +80,35 @@ async fn another_pull_request_at_the_bots_commit_does_not_approve_it() {
 
     assert_eq!(talk.runs().await, ["waiting PROVEN", "published PROVEN"]);
     assert_eq!(talk.checks(), checks);
+}
+
+#[tokio::test]
+async fn a_merge_waits_for_a_workflows_last_job_and_forgets_its_earlier_run() {
+    let talk = Conversation::proven().await;
+    let head = talk.pull().head_sha;
+    let report = async |name, conclusion| {
+        talk.repo.report_check(&head, name, CheckStatus::Completed, Some(conclusion)).await;
+        talk.settle().await;
+    };
+    report("build", Conclusion::Failure).await;
+    talk.say("/mini-ork approve").await;
+    assert!(talk.status_comment().contains("`build` failed"));
+
+    talk.repo.start_workflow(&head);
+    report("build", Conclusion::Success).await;
+    assert!(talk.status_comment().contains("Waiting for the jobs that follow `build`"));
+
+    talk.repo.queue_last_jobs();
+    report("test", Conclusion::Success).await;
+    assert!(talk.pull().is_merged(), "{}", talk.status_comment());
+}
+
+#[tokio::test]
+async fn a_branch_that_takes_no_merge_commit_gets_a_squash() {
+    let talk = Conversation::proven().await;
+    talk.repo.require_linear_history();
+
+    talk.say("/mini-ork approve").await;
+
+    assert!(talk.pull().is_merged() && talk.repo.parents_of("main").len() == 1);
 }

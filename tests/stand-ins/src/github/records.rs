@@ -109,6 +109,7 @@ pub enum MergeMethod {
 pub struct CheckRun {
     pub id: u64,
     pub app_id: u64,
+    pub suite: u64,
     pub name: String,
     pub head_sha: String,
     pub external_id: Option<String>,

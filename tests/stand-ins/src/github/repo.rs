@@ -46,6 +46,10 @@ impl Repo {
         self.0.lock().rules.requires_queue = true;
     }
 
+    pub fn require_linear_history(&self) {
+        self.0.lock().rules.requires_linear_history = true;
+    }
+
     /// Refuses unsigned commits on every branch.
     pub fn require_signatures(&self) {
         let mut repository = self.0.lock();
@@ -181,6 +185,16 @@ impl Repo {
             }
         })
         .await;
+    }
+
+    /// Starts a run of the other App's workflow, which its next check runs belong to.
+    pub fn start_workflow(&self, sha: &str) {
+        self.0.lock().open_suite(App::OtherCi, sha).has_jobs_to_come = true;
+    }
+
+    /// Lets each workflow end with the jobs that it has.
+    pub fn queue_last_jobs(&self) {
+        self.0.lock().suites.iter_mut().for_each(|suite| suite.has_jobs_to_come = false);
     }
 
     /// Fails a job of Actions, whose log the API then serves.

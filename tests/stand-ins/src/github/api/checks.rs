@@ -8,7 +8,7 @@ use serde_json::json;
 use super::exchange::{Answer, Outcome, Request};
 use crate::github::records::Conclusion;
 use crate::github::refusal::Refusal;
-use crate::github::repository::{CheckChange, Repository};
+use crate::github::repository::{CheckChange, Repository, render};
 use crate::github::site::App;
 
 #[derive(Deserialize)]
@@ -30,7 +30,7 @@ pub(super) fn update(repository: &mut Repository, request: &Request) -> Outcome 
     Ok(Answer::ok(repository.check_run_json(&repository.check_runs[&id])))
 }
 
-/// Newest first. Without `filter=all`, a run hides its App's older runs of the same name.
+/// Newest first. Without `filter=all`, a run hides its suite's older runs of the same name.
 pub(super) fn list(repository: &mut Repository, request: &Request) -> Outcome {
     let sha = repository.commit(&request.path["ref"])?;
     let app_id = request.query::<u64>("app_id")?;
@@ -41,7 +41,7 @@ pub(super) fn list(repository: &mut Repository, request: &Request) -> Outcome {
     let runs: Vec<_> = repository
         .check_runs_on(&sha)
         .rev()
-        .filter(|run| shows_all || seen.insert((run.app_id, &run.name)))
+        .filter(|run| shows_all || seen.insert((run.suite, &run.name)))
         .filter(|run| app_id.is_none_or(|app_id| app_id == run.app_id))
         .filter(|run| name.is_none_or(|name| *name == run.name))
         .filter(|run| status.is_none_or(|status| json!(run.status) == *status))
@@ -57,18 +57,29 @@ pub(super) fn job_log(repository: &mut Repository, request: &Request) -> Outcome
     Ok(Answer::ok(json!(log)))
 }
 
-/// One for each App with check runs, and one without any for a workflow that is held.
+/// A workflow that is held has one without any check runs.
 pub(super) fn list_suites(repository: &mut Repository, request: &Request) -> Outcome {
     let sha = repository.commit(&request.path["ref"])?;
-    let suite = |conclusion: Option<Conclusion>, runs: usize| json!({ "head_sha": sha, "conclusion": conclusion, "latest_check_runs_count": runs });
     let mut suites = Vec::new();
-    for app in [App::Product, App::OtherCi] {
-        let runs = repository.check_runs_on(&sha).filter(|run| run.app_id == app.id());
-        let runs: Vec<_> = runs.collect();
-        suites.extend(runs.last().map(|last| suite(last.conclusion, runs.len())));
+    for suite in repository.suites.iter().filter(|suite| suite.sha == sha) {
+        let runs: Vec<_> =
+            repository.check_runs_on(&sha).filter(|it| it.suite == suite.id).collect();
+        let has_ended = !suite.has_jobs_to_come && runs.iter().all(|it| it.conclusion.is_some());
+        suites.push(json!({
+            "id": suite.id,
+            "app": render::app(suite.app),
+            "head_sha": sha,
+            "created_at": suite.created_at,
+            "status": if has_ended { "completed" } else { "in_progress" },
+            "conclusion": runs.last().and_then(|last| last.conclusion).filter(|_| has_ended),
+            "latest_check_runs_count": runs.len(),
+        }));
     }
     if repository.held_workflows.contains(&sha) {
-        suites.push(suite(Some(Conclusion::ActionRequired), 0));
+        let conclusion = Conclusion::ActionRequired;
+        suites.push(
+            json!({ "head_sha": sha, "conclusion": conclusion, "latest_check_runs_count": 0 }),
+        );
     }
     let total_count = suites.len();
     request.page(suites, |page| json!({ "total_count": total_count, "check_suites": page }))

@@ -55,7 +55,9 @@ pub(super) fn compare(repository: &mut Repository, request: &Request) -> Outcome
 }
 
 pub(super) fn branch_rules(repository: &mut Repository, request: &Request) -> Outcome {
-    let rules =
-        repository.rules.requires_signatures.then(|| json!({ "type": "required_signatures" }));
-    request.page(Vec::from_iter(rules), Value::Array)
+    let rules = [
+        repository.rules.requires_signatures.then_some("required_signatures"),
+        repository.rules.requires_linear_history.then_some("required_linear_history"),
+    ];
+    request.page(rules.iter().flatten().map(|rule| json!({ "type": rule })).collect(), Value::Array)
 }

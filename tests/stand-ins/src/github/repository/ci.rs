@@ -16,6 +16,16 @@ use crate::github::site::{App, now};
 const LONGEST_TEXT_BYTES: usize = 65_535;
 const LONGEST_ANNOTATION_TITLE_CHARS: usize = 255;
 
+/// An App's check runs on one commit, or those of one run of a workflow.
+pub struct Suite {
+    pub id: u64,
+    pub app: App,
+    pub sha: String,
+    pub created_at: Timestamp,
+    /// Then it is unfinished even if all its check runs have ended.
+    pub has_jobs_to_come: bool,
+}
+
 #[derive(Default, Deserialize)]
 pub struct CheckChange {
     pub name: Option<String>,
@@ -111,18 +121,30 @@ impl Repository {
         self.check_runs.values().filter(move |run| run.head_sha == sha)
     }
 
+    pub fn open_suite(&mut self, app: App, sha: &str) -> &mut Suite {
+        let (id, sha) = (self.site.next_id(), sha.to_owned());
+        self.suites.push_mut(Suite { id, app, sha, created_at: now(), has_jobs_to_come: false })
+    }
+
     pub fn create_check_run(
         &mut self,
         app: App,
         head_sha: &str,
         change: CheckChange,
     ) -> Result<u64, Refusal> {
+        let head_sha = self.commit(head_sha)?;
+        let latest = self.suites.iter().rfind(|it| it.app.id() == app.id() && it.sha == head_sha);
+        let suite = match latest {
+            Some(suite) => suite.id,
+            None => self.open_suite(app, &head_sha).id,
+        };
         let id = self.site.next_id();
         let mut run = CheckRun {
             id,
             app_id: app.id(),
+            suite,
             name: String::new(),
-            head_sha: self.commit(head_sha)?,
+            head_sha,
             external_id: None,
             details_url: None,
             status: CheckStatus::Queued,

@@ -92,6 +92,8 @@ impl Repository {
             Err(Refusal::new(405, "Pull Request is still a draft"))
         } else if self.rules.requires_queue {
             Err(Refusal::new(405, "Changes must be made through the merge queue"))
+        } else if self.rules.requires_linear_history && method == MergeMethod::Merge {
+            Err(Refusal::new(405, "This branch must not contain merge commits."))
         } else if !self.rules.merge_methods.contains(&method) {
             let merges = match method {
                 MergeMethod::Merge => "Merge commits",

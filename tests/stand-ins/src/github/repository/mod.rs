@@ -43,6 +43,7 @@ pub(super) struct Repository {
     pub pulls: BTreeMap<u64, Pull>,
     pub comments: BTreeMap<u64, Comment>,
     pub check_runs: BTreeMap<u64, CheckRun>,
+    pub suites: Vec<ci::Suite>,
     pub statuses: Vec<CommitStatus>,
     /// The commits on which a workflow waits for approval to run.
     pub held_workflows: Vec<String>,
@@ -63,6 +64,7 @@ pub(super) struct Rules {
     pub merge_refusal: Option<String>,
     pub allows_drafts: bool,
     pub requires_queue: bool,
+    pub requires_linear_history: bool,
     pub requires_signatures: bool,
     pub forbids_pulls_by_actions: bool,
 }
@@ -84,6 +86,7 @@ impl Repository {
                 merge_refusal: None,
                 allows_drafts: true,
                 requires_queue: false,
+                requires_linear_history: false,
                 requires_signatures: false,
                 forbids_pulls_by_actions: false,
             },
@@ -93,6 +96,7 @@ impl Repository {
             comments: BTreeMap::new(),
             check_runs: BTreeMap::new(),
             statuses: Vec::new(),
+            suites: Vec::new(),
             held_workflows: Vec::new(),
             history: Vec::new(),
             review_edits: HashMap::new(),

@@ -220,7 +220,7 @@ impl Repository {
                 "text": text(&run.text),
                 "annotations_count": run.annotations.len(),
             },
-            "check_suite": { "id": id_of(&format!("{} {}", run.app_id, run.head_sha)) },
+            "check_suite": { "id": run.suite },
             "pull_requests": pulls.collect::<Value>(),
             "started_at": run.started_at,
             "completed_at": run.completed_at,

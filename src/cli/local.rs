@@ -162,10 +162,13 @@ impl<'a> Local<'a> {
                     )
                     .await
             }
-            Err(error) => engine
-                .end(&lease, Status::Failed, Some(&format!("{error:#}")))
-                .await
-                .and(Err(error)),
+            Err(error) => {
+                let ended = engine.end(&lease, Status::Failed, Some(&format!("{error:#}"))).await;
+                if let Err(error) = ended {
+                    tracing::warn!("cannot record the failure: {error:#}");
+                }
+                Err(error)
+            }
             ended => ended,
         };
         lease.release(None).await?;

@@ -7,6 +7,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use url::Url;
 
+use super::provider::amount;
 use super::{Span, yaml};
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -102,7 +103,9 @@ impl TryFrom<String> for ForwardedPort {
 #[serde(default)]
 pub struct HumanGate {
     /// Zero is for ever.
+    #[serde(deserialize_with = "amount")]
     timeout_hours: f64,
+    #[serde(deserialize_with = "amount")]
     poll_interval_seconds: f64,
 }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result};
 use git2::{ErrorCode, ObjectType, Odb, Oid, Repository, RepositoryInitOptions, Signature, Time};
 
-use super::trees::{self, EXECUTABLE, Entry, FILE};
+use super::trees::{self, EXECUTABLE, Entry, FILE, SUBMODULE};
 use super::{CommitId, TreeId};
 
 const ALTERNATES: &str = "objects/info/alternates";
@@ -125,9 +125,9 @@ impl Repo {
     /// The content of a file, or `None` if `tree` has no file at `path`.
     pub fn read(&self, tree: TreeId, path: &str) -> Result<Option<Vec<u8>>> {
         self.with(|git| {
-            let entry = found(git.find_tree(tree.0)?.get_path(Path::new(path)))?;
-            let blob = entry.filter(|entry| entry.kind() == Some(ObjectType::Blob));
-            blob.map(|blob| Ok(git.find_blob(blob.id())?.content().to_vec())).transpose()
+            let blob =
+                trees::leaf_at(git, tree, Path::new(path))?.filter(|it| it.mode != SUBMODULE);
+            blob.map(|blob| Ok(git.find_blob(blob.id)?.content().to_vec())).transpose()
         })
     }
 

@@ -56,6 +56,10 @@ pub fn list(git: &Repository, tree: TreeId) -> Result<Listing> {
 
 /// The file, link or submodule at `path`.
 pub fn leaf_at(git: &Repository, tree: TreeId, path: &Path) -> Result<Option<Entry>> {
+    let mut names = path.as_os_str().as_bytes().split(|byte| *byte == b'/');
+    if !names.all(|name| is_plain_name(name) && !name.contains(&0)) {
+        return Ok(None);
+    }
     let entry = super::repo::found(git.find_tree(tree.0)?.get_path(path))?;
     Ok(entry.map(Entry::from).and_then(Entry::leaf))
 }

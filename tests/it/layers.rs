@@ -64,7 +64,7 @@ fn no_module_imports_from_above_or_from_a_sibling_that_it_must_not_know() {
 #[test]
 fn only_the_doors_print_or_read_the_environment() {
     let outside =
-        Regex::new(r"(?m)^\s*e?print(ln)?!|\benv::(var|vars|var_os|vars_os|args)\(").unwrap();
+        Regex::new(r"(?m)(^|=>|[;{|])\s*(e?print(ln)?|dbg)!|\bio::std(out|err)\(|\benv::(var|vars|var_os|vars_os|args)\(").unwrap();
     for (path, module, text) in sources() {
         assert!(DOORS.contains(&module.as_str()) || !outside.is_match(&text), "{path}");
     }

@@ -167,7 +167,7 @@ pub async fn citations<'a>(
         let content = match citation.as_ref().map(|citation| &citation.source) {
             Err(fault) => Err(wrong(fault.clone())),
             Ok(Source::File { path, .. }) => {
-                let content = repo.read_text(base, path).ok().flatten();
+                let content = repo.read_text(base, path)?;
                 content.ok_or_else(|| wrong(format!("the repository has no file {path}")))
             }
             Ok(Source::Url(url)) => {

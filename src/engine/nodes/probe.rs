@@ -84,7 +84,7 @@ impl<'a> Probe<'a> {
         let running = session.engine.sandbox.stream(&view, &command, keep);
         let (finished, ()) = tokio::join!(biased; running, async { log.open() });
         let finished = finished?;
-        log.end(&format!("[{}]\n", finished.exit))?;
+        log.end(&format!("[{}]", finished.exit))?;
         let is_whole = stdout.len() <= MAX_STDOUT_BYTES;
         ensure!(
             is_whole || !finished.exit.is_success(),

@@ -12,8 +12,8 @@ inputs:
     default: ${{ github.token }}
   role:
     description: >-
-      `certify`, `bot`, or `auto`, which certifies on a pull request or a merge group and is the bot
-      otherwise.
+      `certify`, `bot`, `improve`, or `auto`, which certifies on a pull request or a merge group and
+      is the bot otherwise.
     default: auto
   test-command:
     description: A shell command that runs the tests, in place of the settings' or the detected one.
@@ -24,7 +24,12 @@ inputs:
   kickoff:
     description: A Markdown file in the repository to work on, whatever the event.
   recipe:
-    description: The recipe for `kickoff`. By default the kickoff's text chooses it.
+    description: >-
+      The recipe for `kickoff`, which by default its text chooses, or the only one to `improve`.
+  budget-usd:
+    description: The most that `improve` may spend, in US dollars. By default 10.
+  trials:
+    description: How many runs `improve` gives each version. By default 16.
   wait-for-checks:
     description: How long a job stays for the other checks of an approved commit.
     default: 1h
@@ -59,6 +64,8 @@ runs:
         MINI_ORK_INPUT_CONFIG: ${{ inputs.config }}
         MINI_ORK_INPUT_KICKOFF: ${{ inputs.kickoff }}
         MINI_ORK_INPUT_RECIPE: ${{ inputs.recipe }}
+        MINI_ORK_INPUT_BUDGET_USD: ${{ inputs.budget-usd }}
+        MINI_ORK_INPUT_TRIALS: ${{ inputs.trials }}
         MINI_ORK_INPUT_WAIT_FOR_CHECKS: ${{ inputs.wait-for-checks }}
         MINI_ORK_INPUT_BINARY: ${{ inputs.binary }}
         MINI_ORK_HAS_JOB_TOKEN: ${{ inputs.token == github.token }}

@@ -17,6 +17,7 @@ pub mod engine;
 
 // Skills, which do not import each other.
 pub mod lanes;
+pub mod learning;
 pub mod proof;
 
 // Ground: processes, git and storage.

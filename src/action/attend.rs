@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 use super::job::Job;
 use super::pace::Pace;
 use super::runner::Level;
-use super::spend::Share;
+use super::shared;
 use super::state::{HEARTBEAT, ISSUES, State};
 use crate::bot::{self, Bot, Found, Keeper, MEMORY, Place, Turn};
 use crate::cli::exit::Exit;
@@ -43,6 +43,11 @@ impl Job<'_> {
     pub async fn patrol(&self) -> Result<Exit> {
         let (place, open) = (self.place().await?, self.github.open_issues().await?);
         let refs = place.mirror()?.remote_refs(&self.github.remote().await?)?;
+        if refs.iter().any(|name| name == shared::REF) {
+            let mut share = self.share(&place, self.own_name()).await?;
+            place.look_for_fates().await?;
+            share.save().await;
+        }
         let has_state = |number: &i64| refs.contains(&format!("{ISSUES}{number}"));
         let issues: Vec<_> = open.into_iter().filter(|issue| !issue.is_pull).collect();
         let mut numbers = BTreeSet::from_iter(place.labelled(&issues).await?);
@@ -115,7 +120,7 @@ impl Job<'_> {
         }
         let default_branch = &self.github.repository().default_branch;
         let bot = self.bot(&place, place.fetch(default_branch).await?).await?;
-        let mut share = Share::load(self, &place, format!("issue {issue}")).await?;
+        let mut share = self.share(&place, format!("issue {issue}")).await?;
         state.unpack()?;
         place.accept(news).await?;
         state.save().await?;

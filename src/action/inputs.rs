@@ -6,6 +6,7 @@ use anyhow::Result;
 use secrecy::SecretString;
 
 use crate::config::{Environment, Span};
+use crate::engine::Commission;
 use crate::fault::bad_input;
 
 pub struct Inputs {
@@ -16,6 +17,8 @@ pub struct Inputs {
     pub kickoff: Option<String>,
     pub recipe: Option<String>,
     pub wait_for_checks: Duration,
+    pub budget_usd: Option<f64>,
+    pub trials: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString)]
@@ -24,6 +27,7 @@ pub enum Role {
     Auto,
     Certify,
     Bot,
+    Improve,
 }
 
 impl Inputs {
@@ -33,8 +37,9 @@ impl Inputs {
             (!value.is_empty()).then(|| value.to_owned())
         };
         let role = input("ROLE").map_or(Ok(Role::Auto), |role| {
-            role.parse()
-                .map_err(|_| bad_input!("the input `role` is `{role}`; write certify, bot or auto"))
+            role.parse().map_err(|_| {
+                bad_input!("the input `role` is `{role}`; write certify, bot, improve or auto")
+            })
         })?;
         let wait_for_checks = match input("WAIT_FOR_CHECKS").as_deref().unwrap_or("1h") {
             "0" | "0s" | "0m" => Duration::ZERO,
@@ -45,7 +50,19 @@ impl Inputs {
             }
         };
         let (kickoff, recipe) = (input("KICKOFF"), input("RECIPE"));
-        if let (None, Some(recipe)) = (&kickoff, &recipe) {
+        let budget_usd = input("BUDGET_USD").map(|text| Commission::read_budget(&text)).transpose();
+        let budget_usd = budget_usd.map_err(|why| bad_input!("the input `budget-usd`: {why}"))?;
+        let trials = input("TRIALS").map(|text| Commission::read_trials(&text)).transpose();
+        let trials = trials.map_err(|why| bad_input!("the input `trials`: {why}"))?;
+        if role == Role::Improve && kickoff.is_some() {
+            return Err(bad_input!(
+                "the input `kickoff` has no effect with `role: improve`; remove one of them"
+            ));
+        } else if role != Role::Improve && (budget_usd.is_some() || trials.is_some()) {
+            return Err(bad_input!(
+                "the inputs `budget-usd` and `trials` are for `role: improve`. A run's budget is `budget_usd` in .github/mini-ork.yml"
+            ));
+        } else if let (None, Some(recipe), false) = (&kickoff, &recipe, role == Role::Improve) {
             return Err(bad_input!(
                 "the input `recipe` needs a kickoff to work on. Add to the step:\n\nwith:\n  recipe: {recipe}\n  kickoff: path/to/kickoff.md"
             ));
@@ -59,6 +76,8 @@ impl Inputs {
             kickoff,
             recipe,
             wait_for_checks,
+            budget_usd,
+            trials,
         })
     }
 }

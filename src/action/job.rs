@@ -128,18 +128,12 @@ async fn connect(env: &Environment, inputs: &Inputs, known: Option<Repository>) 
         bad_input!("the input `token` is empty, as it is when it names a secret that the job does not have. Leave it out, or write:\n\nwith:\n  token: ${{{{ secrets.YOURS || github.token }}}}")
     })?;
     let urls = GitHubUrls::from_env(env)?;
-    let repository = if let Some(repository) = known {
-        repository
-    } else {
-        let name = env
-            .get("GITHUB_REPOSITORY")
-            .ok_or_else(|| bad_input!("GITHUB_REPOSITORY is not set"))?;
-        let full_name = name.to_owned();
-        let named =
-            Repository { id: 0, full_name, default_branch: String::new(), installation: None };
-        Client::with_token(token.clone(), urls.clone(), named)?.describe().await?
-    };
-    Client::with_token(token, urls, repository)
+    if let Some(repository) = known {
+        return Client::with_token(token, urls, repository);
+    }
+    let name =
+        env.get("GITHUB_REPOSITORY").ok_or_else(|| bad_input!("GITHUB_REPOSITORY is not set"))?;
+    Client::for_name(token, urls, name).await
 }
 
 /// The checkout that an earlier step made of this repository, if any did.

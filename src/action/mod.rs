@@ -5,18 +5,20 @@
 //! | `inputs`, `task` | what the workflow and its event ask for |
 //! | `job`, `setup` | the store, the repository, the operator's settings and the sandbox |
 //! | `step` | the stateless uses: certifying, and working on a kickoff file |
-//! | `attend`, `state`, `luggage`, `spend` | the bot, and the git refs that hold its state |
+//! | `attend`, `state`, `luggage`, `shared` | the bot, and the git refs that hold its state |
+//! | `improve` | benchmarks, on a schedule |
 //! | `runner`, `evidence` | the log, the summary, the outputs and the artifact |
 
 mod attend;
 pub mod evidence;
+mod improve;
 mod inputs;
 mod job;
 mod luggage;
 mod pace;
 mod runner;
 mod setup;
-mod spend;
+mod shared;
 mod state;
 mod step;
 mod task;
@@ -29,6 +31,7 @@ use axum::http::StatusCode;
 use self::inputs::Inputs;
 use self::job::Job;
 use self::runner::{Level, Runner};
+pub use self::shared::Share;
 use self::task::Task;
 use crate::bot::Unready;
 use crate::cli::exit::Exit;
@@ -63,7 +66,8 @@ async fn perform(env: &Environment, runner: &Runner<'_>) -> Result<Exit> {
     loop {
         let done = match &task {
             Task::Nothing(why) => runner.pass(why),
-            // This one has no state, so it would pay twice.
+            // These have no state, so they would pay twice.
+            Task::Improve => return Box::pin(job.improve()).await,
             Task::Kickoff(path) => return job.work_on_kickoff(path).await,
             Task::Certify(candidate) => job.certify(candidate).await,
             Task::Attend { number, own } => job.attend_to_event(*number, own.as_deref()).await,

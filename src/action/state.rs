@@ -33,6 +33,22 @@ const TABLE: &str = "table.";
 
 pub type Files = BTreeMap<String, Vec<u8>>;
 
+pub fn tables_in(files: &Files) -> Snapshot {
+    let rows_in = |(name, json): (&String, &Vec<u8>)| {
+        Some((name.strip_prefix(TABLE)?.to_owned(), String::from_utf8_lossy(json).into_owned()))
+    };
+    files.iter().filter_map(rows_in).collect()
+}
+
+/// Puts `tables` in place of those that `files` has.
+pub fn set_tables(files: &mut Files, tables: Snapshot) {
+    files.retain(|name, _| !name.starts_with(TABLE));
+    let file = |(name, rows): (String, String)| {
+        (format!("{TABLE}{name}"), scrub(&rows).into_owned().into())
+    };
+    files.extend(tables.into_iter().map(file));
+}
+
 /// A few files in a ref.
 pub struct Shelf {
     github: Client,
@@ -42,9 +58,14 @@ pub struct Shelf {
 }
 
 impl Shelf {
-    pub fn new(job: &Job<'_>, name: String) -> Result<Self> {
-        let repo = Repo::mirror(&job.scratch.path().join("state.git"))?;
-        Ok(Self { github: job.github.clone(), repo, name, tip: None })
+    pub fn new(github: &Client, scratch: &std::path::Path, name: String) -> Result<Self> {
+        let repo = Repo::mirror(&scratch.join("state.git"))?;
+        Ok(Self { github: github.clone(), repo, name, tip: None })
+    }
+
+    /// As of the last read or write.
+    pub fn tip(&self) -> Option<CommitId> {
+        self.tip
     }
 
     pub async fn read(&mut self) -> Result<Files> {
@@ -117,13 +138,9 @@ pub struct State {
 
 impl State {
     pub async fn load(job: &Job<'_>, issue: i64) -> Result<Self> {
-        let mut shelf = Shelf::new(job, format!("{ISSUES}{issue}"))?;
+        let mut shelf = Shelf::new(&job.github, job.scratch.path(), format!("{ISSUES}{issue}"))?;
         let (files, place) = (shelf.read().await?, job.place().await?);
-        let rows_in = |(name, json): (&String, &Vec<u8>)| {
-            Some((name.strip_prefix(TABLE)?.to_owned(), String::from_utf8_lossy(json).into_owned()))
-        };
-        let snapshot: Snapshot = files.iter().filter_map(rows_in).collect();
-        place.store.restore(&snapshot).await.with_context(|| {
+        place.store.restore(&tables_in(&files)).await.with_context(|| {
             format!(
                 "cannot use {0} (`git push origin :{0}` has the issue start afresh)",
                 shelf.name
@@ -156,11 +173,7 @@ impl State {
         let mut only_writer = self.shelf.lock().await;
         let snapshot = self.place.store.snapshot().await?;
         let mut files = luggage::pack(&self.place).await?;
-        files.extend(
-            snapshot
-                .into_iter()
-                .map(|(name, rows)| (format!("{TABLE}{name}"), scrub(&rows).into_owned().into())),
-        );
+        set_tables(&mut files, snapshot);
         let verb = if holder.is_some() { "Held" } else { "Released" };
         files.extend(
             holder.map(|it| serde_json::to_vec(&it)).transpose()?.map(|it| (HOLDER.to_owned(), it)),

@@ -4,7 +4,6 @@ use anyhow::Result;
 
 use super::job::Job;
 use super::runner::Level;
-use super::spend::Share;
 use super::{attend, setup};
 use crate::bot::{Place, Summary};
 use crate::cli::exit::Exit;
@@ -34,8 +33,7 @@ impl Job<'_> {
         let base = place.base().await?;
         let kickoff = self.read_kickoff(&place, base.tip, path)?;
         let bot = self.bot(&place, base.tip).await?;
-        let name = format!("job {} {}", self.workflow.url, uuid::Uuid::new_v4().simple());
-        let mut share = Share::load(self, &place, name).await?;
+        let mut share = self.share(&place, self.own_name()).await?;
         let recipe = self.inputs.recipe.as_deref();
         let errand = bot.run_errand(&place, base, kickoff, recipe, self.cancel.clone());
         let summary = share.kept_current(Box::pin(errand)).await;

@@ -23,6 +23,7 @@ pub enum Task {
     },
     /// Over every issue that is labelled or has a run.
     Patrol,
+    Improve,
 }
 
 #[derive(Deserialize)]
@@ -54,7 +55,9 @@ impl Task {
     }
 
     fn of(name: &str, payload: Payload, body: &[u8], inputs: &Inputs) -> serde_json::Result<Self> {
-        if let Some(path) = &inputs.kickoff {
+        if inputs.role == Role::Improve {
+            return Ok(Self::Improve);
+        } else if let Some(path) = &inputs.kickoff {
             return Ok(Self::Kickoff(path.clone()));
         }
         let action = payload.action.unwrap_or_default();

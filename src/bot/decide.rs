@@ -148,7 +148,7 @@ impl Asked<'_> {
             };
         };
         if command == Command::Status {
-            return Ok(status::text(self.place, &run.run).await?.into());
+            return Ok(status::answer(self.place, &run.run).await?.into());
         }
         if !self.place.store.has_decided(&self.marker).await?
             && let Some(ended) = self.ended(run).await?

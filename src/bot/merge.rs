@@ -13,7 +13,8 @@ use super::proposal::Proposal;
 use crate::engine::Delivered;
 use crate::event::Status;
 use crate::github::{Error, Progress, Pull};
-use crate::store::{Run, RunId};
+use crate::learning::fates;
+use crate::store::{Fate, Run, RunId};
 use crate::text::digest;
 use crate::workspace::CommitId;
 
@@ -59,6 +60,14 @@ impl Proposal<'_> {
         merged: CommitId,
         verified: CommitId,
     ) -> Result<Option<String>> {
+        let repository = self.place.key();
+        fates::settle(
+            self.place.store.memory(&repository),
+            &self.issue.run,
+            Fate::Merged,
+            Some(merged),
+        )
+        .await?;
         // A queue merges its own commit, which has had its own checks.
         if self.place.queued(&self.issue.run).await?.is_some() {
             return Ok(None);
@@ -83,7 +92,8 @@ impl Proposal<'_> {
     }
 
     pub async fn merge(&self, run: &Run, head: CommitId) -> Result<Delivered> {
-        Merge { proposal: self, run, head, number: self.pull_number().await? }.attempt().await
+        let merge = Merge { proposal: self, run, head, number: self.pull_number().await? };
+        Box::pin(merge.attempt()).await
     }
 
     /// Says `text` on the pull request, once for `head`.

@@ -16,6 +16,7 @@ mod consent;
 mod decide;
 mod defaults;
 mod errand;
+mod learn;
 mod markdown;
 mod merge;
 mod merge_queue;
@@ -44,6 +45,7 @@ use jiff::Timestamp;
 
 use self::decide::Said;
 pub use self::defaults::OwnerTips;
+pub use self::learn::improvements;
 pub use self::merge::will_go_on;
 pub use self::place::{Place, issue_of_pull};
 pub use self::queue::Turn;
@@ -148,13 +150,11 @@ impl Bot {
                 decide::on_button(self, place, arrival, *head, button.as_deref()).await
             }
             Event::PullChanged { number } => {
-                if let Some(run) = place.run_on(*number).await?
-                    && !matches!(
-                        self.store.run(&run.run).await?.status,
-                        Status::Published | Status::Rejected
-                    )
-                {
-                    return self.store.wake(&run.run).await;
+                if let Some(run) = place.run_on(*number).await? {
+                    match self.store.run(&run.run).await?.status {
+                        Status::Published | Status::Rejected => place.note_fate(&run).await?,
+                        _ => return self.store.wake(&run.run).await,
+                    }
                 }
                 certify::on_pull(place, arrival.id, *number).await
             }

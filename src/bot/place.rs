@@ -109,10 +109,14 @@ impl Place {
 
     /// Where `run` works, with the settings that `tip` has.
     pub(super) async fn site(&self, run: &RunId, tip: CommitId) -> Result<Site> {
+        self.site_on(self.objects_of(run)?, tip).await
+    }
+
+    pub(super) async fn site_on(&self, repo: Repo, tip: CommitId) -> Result<Site> {
         let checkout = self.workflow.as_ref().and_then(|workflow| workflow.checkout.as_ref());
         Ok(Site {
             settings: self.settings(tip, &mut Vec::new()).await?,
-            repo: self.objects_of(run)?,
+            repo,
             checkout: checkout.map(|checkout| checkout.root().to_owned()),
             cache: self.home.cache().join(self.id().to_string()),
         })

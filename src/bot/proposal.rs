@@ -116,6 +116,10 @@ impl Delivery for Proposal<'_> {
         Ok(())
     }
 
+    async fn announce(&self, _: Verdict) -> Result<()> {
+        self.comment.refresh().await.map(drop)
+    }
+
     async fn deliver(&self, run: &Run, head: CommitId, kind: DeliveryKind) -> Result<Delivered> {
         if self.is_overtaken.swap(false, Ordering::Relaxed) {
             return Ok(Delivered::Overtaken);

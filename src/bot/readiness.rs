@@ -9,6 +9,7 @@ use crate::config::Warning;
 use crate::engine::Catalog;
 use crate::github::Permission;
 use crate::kickoff::Kickoff;
+use crate::learning::registry;
 use crate::recipe::Recipe;
 use crate::store::Request;
 
@@ -50,12 +51,17 @@ impl Bot {
             named,
             &mut warnings,
         )?;
+        place.review_history(base.tip).await;
+        let repository = place.key();
+        let (recipe, selection) =
+            registry::in_force(place.store.memory(&repository), recipe, selection).await?;
         warnings.extend(self.check_lanes(&recipe)?);
         warnings.extend(place.attach(&mirror, base.tip, None).await?);
         let request = Request {
             selection,
             warnings,
             test_command: place.test_command(),
+            repository: Some(repository),
             ..Request::new(closing_nothing(&kickoff.title), Some(kickoff.text), base.tip)
         };
         Ok((recipe, request))

@@ -46,7 +46,7 @@ pub fn footer(run: &Run, report: &Report<'_>) -> String {
     let by_agents = (run.recipe != Recipe::CERTIFY).then(|| {
         format!(
             "{} · {} · ${:.2}",
-            code(report.recipe),
+            code(&run.recipe_and_version()),
             count(report.rounds.max(1) as usize, "round"),
             report.cost_usd
         )

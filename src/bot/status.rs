@@ -13,7 +13,7 @@ use super::consent::Waiver;
 use super::markdown::line;
 use super::outbox::marked;
 use super::proposal::Terms;
-use super::{Place, report};
+use super::{Place, learn, report};
 use crate::engine::Report;
 use crate::event::{Event, Status};
 use crate::github::Error;
@@ -117,6 +117,13 @@ impl StatusComment {
         });
         stop.drop_guard()
     }
+}
+
+/// The reply to `/mini-ork status`, which also says what the run was given from memory.
+pub async fn answer(place: &Place, id: &RunId) -> Result<String> {
+    let run = place.store.run(id).await?;
+    let context = learn::context(&Report::of(&run, &RunDir::of(&place.home, id)));
+    Ok(format!("{}\n\n{context}", text(place, id).await?))
 }
 
 /// Where the run stands, and whose move it is.

@@ -54,7 +54,11 @@ impl Place {
                 missed.extend(self.found(User::unknown(), changed, &issue.updated_at)?);
             }
         }
-        self.accept(missed).await
+        self.accept(missed).await?;
+        if let Err(error) = self.look_for_fates().await {
+            tracing::warn!("cannot look for merges and reverts: {error:#}");
+        }
+        Ok(())
     }
 
     /// Queues notices in the order in which they happened. Those with no date come last.

@@ -9,8 +9,10 @@ use async_trait::async_trait;
 use super::local::Local;
 use crate::config::DeliveryKind;
 use crate::engine::{Delivered, Delivery};
+use crate::event::Event;
 use crate::store::{Run, RunDir};
 use crate::text::one_line;
+use crate::verdict::Verdict;
 use crate::workspace::{CommitId, Repo};
 
 const PUSH_TIME_LIMIT: Duration = Duration::from_mins(10);
@@ -28,6 +30,11 @@ impl Delivery for ToCheckout<'_> {
 
     /// Unproven work stays in the run directory, out of the user's repository.
     async fn propose(&self, _: &Run, _: CommitId) -> Result<()> {
+        Ok(())
+    }
+
+    async fn announce(&self, verdict: Verdict) -> Result<()> {
+        super::terminal::say(&Event::Judged { verdict }.to_string());
         Ok(())
     }
 

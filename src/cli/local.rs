@@ -27,9 +27,9 @@ use crate::workspace::{Checkout, CommitId};
 #[derive(clap::Args)]
 pub struct LocalArgs {
     #[command(flatten)]
-    place: PlaceArgs,
+    pub place: PlaceArgs,
     #[command(flatten)]
-    config: ConfigArg,
+    pub config: ConfigArg,
 }
 
 pub struct Local<'a> {
@@ -93,15 +93,21 @@ impl<'a> Local<'a> {
 
     /// A site whose new objects go to `run`'s directory, with the settings that `base` has.
     pub fn site(&self, run: &RunId, base: CommitId) -> Result<Site> {
+        let whole = self.whole_site(base)?;
+        let repo = whole.repo.lend(&RunDir::of(self.home(), run).objects())?;
+        Ok(Site { repo: repo.showing_only_bases(whole.cache.join("bases.git")), ..whole })
+    }
+
+    /// A site on the user's own repository, which no run may be given.
+    pub fn whole_site(&self, base: CommitId) -> Result<Site> {
         let mut warnings = Vec::new();
         let settings = engine::settings_at(self.checkout.repo(), base, &mut warnings)?;
         warn_of(&warnings);
         self.home().create()?;
         let root = self.checkout.root();
         let cache = self.home().cache().join(&digest(root.as_os_str().as_encoded_bytes())[..16]);
-        let repo = self.checkout.repo().lend(&RunDir::of(self.home(), run).objects())?;
         Ok(Site {
-            repo: repo.showing_only_bases(cache.join("bases.git")),
+            repo: self.checkout.repo().clone(),
             settings,
             checkout: Some(root.to_owned()),
             cache,
@@ -146,7 +152,7 @@ impl<'a> Local<'a> {
             observer: progress.observer(),
             cancel: self.cancel.clone(),
         };
-        let driven = engine.drive(job).await;
+        let driven = Box::pin(engine.drive(job)).await;
         drop(progress);
         // The run's worktrees are gone by now, so there is room again to record the end.
         let driven = match driven {

@@ -7,9 +7,12 @@ mod doctor;
 pub(crate) mod exit;
 mod gc;
 mod history;
+mod improve;
 mod inbox;
 mod init;
+mod learned;
 pub(crate) mod local;
+mod memory;
 pub(crate) mod operator;
 mod preview;
 mod progress;
@@ -22,6 +25,7 @@ mod serve;
 pub(crate) mod signals;
 mod startup;
 mod terminal;
+mod versions;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -66,6 +70,12 @@ enum Command {
     Runs(history::List),
     /// Say where a run stands and why, with its checkpoints
     Show(history::Show),
+    /// List, search or forget what has been learned of a repository
+    Memory(memory::Args),
+    /// Benchmark the candidate changes to recipes, and promote those that are better
+    Improve(improve::Args),
+    /// List the recipes' versions, roll one back, or clear a quarantine
+    Versions(versions::Args),
     /// List the recipes
     Recipes(records::PlaceArgs),
     /// Check recipes, and give the file, line and fix of each fault
@@ -163,6 +173,9 @@ async fn dispatch(command: Command, env: &Environment) -> Result<Exit> {
         Command::Cancel(args) => decide::cancel(args, env).await,
         Command::Runs(args) => history::list(args, env).await,
         Command::Show(args) => history::show(args, env).await,
+        Command::Memory(args) => memory::run(args, env).await,
+        Command::Improve(args) => Box::pin(improve::run(args, env)).await,
+        Command::Versions(args) => versions::run(args, env).await,
         Command::Recipes(args) => recipes::list(&args, env),
         Command::Validate(args) => recipes::validate(&args, env),
         Command::Schema(args) => recipes::schema(&args),

@@ -13,10 +13,10 @@ use crate::workspace::Checkout;
 #[derive(clap::Args)]
 pub struct PlaceArgs {
     /// The repository's checkout
-    #[arg(long, value_name = "DIR", default_value = ".")]
+    #[arg(long, value_name = "DIR", default_value = ".", global = true)]
     pub repo: PathBuf,
     /// Print one JSON object on stdout
-    #[arg(long)]
+    #[arg(long, global = true)]
     pub json: bool,
 }
 

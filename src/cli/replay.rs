@@ -71,7 +71,8 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
     }
 
     let revision = Some(judgement.revised(judgement.base, head));
-    let request = Request { launch: None, lineage: None, ..original.request.clone() };
+    let request =
+        Request { launch: None, lineage: None, repository: None, ..original.request.clone() };
     let run = NewRun { id: &id, recipe: &original.recipe, request: &request };
     let order = Order { run, site: &site, lanes: Lanes::default(), revision, delivery: None };
     let replayed = local.start(&store, order).await?;

@@ -152,7 +152,15 @@ fn follow_edits(local: &Local<'_>, run: &Run) -> Result<bool> {
         warn(&format!("the recipe {name} is gone, so the run follows its own copy"));
         return Ok(false);
     };
-    let (bundle, mut warnings) = (catalog.bundle(name, &origin)?, Vec::new());
+    let (bundle, mut warnings) = match selection.amend(catalog.bundle(name, &origin)?) {
+        Ok(bundle) => (bundle, Vec::new()),
+        Err(error) => {
+            warn(&format!(
+                "the run follows its own copy of {name}, since its version no longer fits: {error:#}"
+            ));
+            return Ok(false);
+        }
+    };
     Recipe::load(name, &bundle, &selection.terms, &mut warnings)?;
     warn_of(&warnings);
     let dir = RunDir::of(local.home(), &run.id);
@@ -176,7 +184,11 @@ fn revision(run: &Run, words: &str) -> Result<Revision> {
     let judged = run.judgement.as_ref().and_then(|judgement| Some((judgement, judgement.head?)));
     let (judgement, head) =
         judged.ok_or_else(|| bad_input!("the run {} has no patch to revise", run.id))?;
-    Ok(Revision { instructions: Some(words.to_owned()), ..judgement.revised(judgement.base, head) })
+    Ok(Revision {
+        instructions: Some(words.to_owned()),
+        wishes: vec![words.to_owned()],
+        ..judgement.revised(judgement.base, head)
+    })
 }
 
 fn describe(Outlook { skipped, dispatched, later }: &Outlook) -> String {

@@ -6,14 +6,16 @@ use anyhow::Result;
 
 use super::delivery::ToCheckout;
 use super::exit::Exit;
+use super::learned::review_history;
 use super::local::{Local, LocalArgs, Order, read_kickoff};
 use super::terminal::{warn, warn_of};
 use super::{preview, resume};
 use crate::config::{Environment, Warning};
 use crate::engine::{Catalog, keep_recipe};
 use crate::lanes::Lanes;
+use crate::learning::registry;
 use crate::recipe::{Bundle, Origin, Recipe, Selection};
-use crate::store::{Launch, NewRun, Request, RunDir, RunId};
+use crate::store::{Launch, NewRun, RepoKey, Request, RunDir, RunId};
 use crate::workspace::CommitId;
 
 #[derive(clap::Args)]
@@ -69,7 +71,7 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
                 launch: Some(launch),
                 ..Request::new(kickoff.title, Some(kickoff.text), base)
             };
-            let (store, run) = start(&local, &recipe, &request).await?;
+            let (store, run) = start(&local, recipe, request).await?;
             (local, store, run)
         }
     };
@@ -106,8 +108,8 @@ fn choose(
 
 async fn start(
     local: &Local<'_>,
-    recipe: &Recipe,
-    request: &Request,
+    recipe: Recipe,
+    request: Request,
 ) -> Result<(crate::store::Store, crate::store::Run)> {
     let lanes = Lanes::new(local.operator.agents()?, local.operator.env);
     warn_of(&lanes.check(recipe.lanes())?);
@@ -116,6 +118,11 @@ async fn start(
     }
     let id = RunId::generate();
     let (site, store) = (local.site(&id, request.base)?, local.store().await?);
+    let repository = RepoKey::checkout(local.checkout.root());
+    review_history(store.memory(&repository), &local.checkout).await;
+    let (recipe, selection) =
+        registry::in_force(store.memory(&repository), recipe, request.selection).await?;
+    let request = &Request { selection, repository: Some(repository), ..request };
     keep_recipe(&RunDir::of(local.home(), &id), &recipe.bundle)?;
     let delivery = ToCheckout { local, from: &site.repo };
     let run = NewRun { id: &id, recipe: &recipe.name, request };

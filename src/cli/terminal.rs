@@ -108,6 +108,12 @@ pub fn render(run: &Run, report: &Report<'_>, dir: &RunDir) -> Result<String, fm
     } else if report.head.is_some() && report.status != Status::Published {
         fact("Patch", &dir.path().join(RunDir::PATCH).to_string_lossy())?;
     }
+    report.version.map(|_| fact("Version", &run.recipe_and_version())).transpose()?;
+    for pack in report.lessons {
+        let ids: Vec<_> = pack.lessons.iter().map(|lesson| lesson.id.as_str()).collect();
+        fact("Lessons", &format!("{} for {}", ids.join(", "), pack.nodes.join(", ")))?;
+    }
+    report.routes.iter().try_for_each(|route| fact("Route", &route.to_string()))?;
     if report.cost_usd > 0.0 {
         fact(
             "Cost",

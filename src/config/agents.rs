@@ -25,6 +25,8 @@ pub struct Agents {
     pub prices: BTreeMap<String, Price>,
     #[serde(deserialize_with = "yaml::or_default")]
     pub budget: Budget,
+    #[serde(deserialize_with = "yaml::or_default")]
+    pub learning: Learning,
     #[serde(skip)]
     file: String,
     /// Filled in by [`Self::complete`].
@@ -44,10 +46,33 @@ pub struct Budget {
     /// For all that a run spends after it is first resumed from a failure.
     #[serde(deserialize_with = "amount")]
     pub recovery_usd: f64,
+    /// For one `mini-ork improve`.
+    #[serde(deserialize_with = "amount")]
+    pub improve_usd: f64,
     /// Model calls in one conversation.
     pub max_turns: u32,
     /// What a run may send to and get from models whose price is unknown.
     pub unpriced_tokens: u64,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default)]
+pub struct Learning {
+    /// The most that the lessons in one prompt may take.
+    pub context_tokens: usize,
+    /// Their providers are always tried in the order written.
+    #[serde(deserialize_with = "names")]
+    pinned_lanes: Vec<String>,
+}
+
+impl Default for Learning {
+    fn default() -> Self {
+        Self { context_tokens: 1_200, pinned_lanes: Vec::new() }
+    }
+}
+
+fn names<'de, D: serde::Deserializer<'de>>(value: D) -> Result<Vec<String>, D::Error> {
+    Ok(Option::<yaml::OneOrMany>::deserialize(value)?.map(Vec::from).unwrap_or_default())
 }
 
 impl Default for Budget {
@@ -57,6 +82,7 @@ impl Default for Budget {
             per_repository_daily_usd: None,
             daily_cap_usd: 50.0,
             recovery_usd: 5.0,
+            improve_usd: 10.0,
             max_turns: 150,
             unpriced_tokens: 5_000_000,
         }
@@ -83,6 +109,11 @@ impl Agents {
                     "{file}: lanes.{lane} names `{unknown}`; define it under `providers`"
                 ));
             }
+        }
+        for lane in
+            agents.learning.pinned_lanes.iter().filter(|lane| !agents.lanes.contains_key(*lane))
+        {
+            warnings.push(format!("{file}: learning.pinned_lanes: `{lane}` has no effect, since it is not under `lanes`"));
         }
         Ok(Self { file: file.to_owned(), ..agents })
     }
@@ -127,6 +158,15 @@ impl Agents {
         })?;
         let found = names.iter().filter_map(|name| self.providers.get_key_value(name));
         Ok(found.map(|(name, provider)| (name.as_str(), provider)).collect())
+    }
+
+    pub fn lanes(&self) -> impl Iterator<Item = &str> {
+        self.lanes.keys().map(String::as_str)
+    }
+
+    pub fn is_pinned(&self, lane: &str) -> bool {
+        let serving = if self.lanes.contains_key(lane) { lane } else { DEFAULT_LANE };
+        self.learning.pinned_lanes.iter().any(|pinned| pinned == serving)
     }
 
     pub fn providers(&self) -> impl Iterator<Item = (&str, &Provider)> {

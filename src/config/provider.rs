@@ -106,6 +106,11 @@ impl Provider {
         }
     }
 
+    /// Absent where a program picks its own.
+    pub fn model_name(&self) -> Option<&str> {
+        self.endpoint()?.model.name()
+    }
+
     /// What carries the conversation: `claude-code`, `openai-chat`, `anthropic on bedrock`.
     pub fn transport(&self) -> String {
         let name = match self {

@@ -26,6 +26,10 @@ impl Ceiling {
             (settings.budget_usd, "`budget_usd` in the repository's settings"),
             (recipe.policy.budget_usd, "the recipe's `budget_cap_usd` or `budget_cap_total_usd`"),
             (inherited, "the parent recipe's `budget_cap_usd` or `budget_cap_total_usd`"),
+            (
+                request.trial.map(|trial| trial.budget_usd),
+                "what is left of the budget of `mini-ork improve`",
+            ),
             (recovery, "`budget.recovery_usd` in agents.yaml"),
         ];
         let operators =

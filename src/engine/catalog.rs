@@ -177,7 +177,7 @@ impl<'a> Catalog<'a> {
         let own = classes.iter().filter(|class| class.recipe == name);
         let terms = own.fold(Terms::default(), |terms, class| terms.and(&class.terms));
         let recipe = Recipe::load(&name, &self.bundle(&name, &origin)?, &terms, warnings)?;
-        Ok((recipe, Selection { origin, terms, classification }))
+        Ok((recipe, Selection { origin, terms, classification, edition: None }))
     }
 
     /// One that cannot be read is an error, since it may be what asks for a human gate.
@@ -240,6 +240,7 @@ pub fn recipe_of(run: &Run, home: &Home, repo: &Repo) -> Result<Recipe> {
     } else {
         let bundle = Catalog::new(home, repo, run.request.settings_from)?
             .bundle(&run.recipe, &selection.origin)?;
+        let bundle = selection.amend(bundle)?;
         keep_recipe(&dir, &bundle)?;
         bundle
     };

@@ -5,6 +5,7 @@ use async_trait::async_trait;
 
 use crate::config::DeliveryKind;
 use crate::store::Run;
+use crate::verdict::Verdict;
 use crate::workspace::CommitId;
 
 /// Each method may be called again for the same commit, and must then do nothing twice.
@@ -15,6 +16,11 @@ pub trait Delivery: Send + Sync {
 
     /// Shows people a judged commit that passed the scope gate, whatever its verdict.
     async fn propose(&self, run: &Run, head: CommitId) -> Result<()>;
+
+    /// Tells people the verdict now, since reflectors are about to keep the run at work.
+    async fn announce(&self, _: Verdict) -> Result<()> {
+        Ok(())
+    }
 
     /// Puts an unproven commit where a person can work on it, unless its proposal has done that.
     /// Returns the branch.

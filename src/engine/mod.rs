@@ -9,7 +9,8 @@
 //! | `catalog` | which recipe a run follows |
 //! | `walk` | which node runs next, and with what; it does no work itself |
 //! | `nodes` | the work of each kind of node, at the `benches` |
-//! | `settle`, `escalation` | what follows the verdict |
+//! | `reflect`, `settle`, `escalation` | what follows the verdict |
+//! | `improve` | benchmarks of amended recipes, which are made of ordinary runs |
 //! | `session`, `ledger` | one sitting at a run, and what it writes |
 
 mod benches;
@@ -17,9 +18,11 @@ mod budget;
 mod catalog;
 mod delivery;
 mod escalation;
+mod improve;
 mod ledger;
 mod nodes;
 mod preflight;
+mod reflect;
 mod report;
 mod scope;
 mod secrets;
@@ -37,6 +40,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::catalog::{Catalog, keep_recipe, recipe_of};
 pub use self::delivery::{Delivered, Delivery};
 pub use self::escalation::{leave_note, quoted};
+pub use self::improve::{Commission, Ground, Improved};
 pub use self::report::Report;
 pub use self::session::Observer;
 use self::session::Session;
@@ -57,6 +61,7 @@ pub struct Engine {
 }
 
 /// The repository that a run works on.
+#[derive(Clone)]
 pub struct Site {
     /// Holds the run's trees and commits.
     pub repo: Repo,

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::event::Status;
 use crate::recipe::Classification;
-use crate::store::{Question, Run, RunDir, RunId};
+use crate::store::{Pack, Question, Route, Run, RunDir, RunId};
 use crate::verdict::{self, Evidence, Finding, GateResult, Level, Verdict};
 use crate::workspace::CommitId;
 
@@ -12,6 +12,9 @@ use crate::workspace::CommitId;
 pub struct Report<'a> {
     pub run_id: &'a RunId,
     pub recipe: &'a str,
+    /// The promoted version of the recipe.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub classification: Option<&'a Classification>,
     /// The run that started this one.
@@ -33,6 +36,10 @@ pub struct Report<'a> {
     pub rounds: u32,
     pub cost_usd: f64,
     pub gates: &'a [GateResult],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub lessons: &'a [Pack],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub routes: &'a [Route],
     /// What the proxy would not connect an agent to.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub refused_hosts: Vec<String>,
@@ -58,6 +65,9 @@ impl<'a> Report<'a> {
         Self {
             run_id: &run.id,
             recipe: &run.recipe,
+            version: run.version(),
+            lessons: &run.context.packs,
+            routes: &run.context.routes,
             classification: Some(&run.request.selection.classification)
                 .filter(|it| !it.reason.is_empty()),
             parent: run.request.lineage.as_ref().map(|lineage| &lineage.parent),

@@ -1,6 +1,6 @@
 //! One sitting at a run: what every stage needs, and how each records its work.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -12,9 +12,12 @@ use super::ledger::Ledger;
 use super::{Delivery, Engine, Job, Site, recipe_of};
 use crate::event::{Event, Status};
 use crate::kickoff::Kickoff;
+use crate::learning::{context, routing};
 use crate::recipe::{Classification, Drawing, Plan, Recipe};
 use crate::secrets;
-use crate::store::{Artifact, Decision, Decisions, Ending, Entry, Lease, Point, Run, RunDir, Step};
+use crate::store::{
+    Artifact, Decision, Decisions, Ending, Entry, Lease, Point, Run, RunContext, RunDir, Step,
+};
 use crate::workspace::{Author, CommitId, TreeId};
 
 /// How soon a run that is at work notices that it was stopped or taken over.
@@ -41,6 +44,8 @@ pub struct Session<'a> {
     pub ceiling: Ceiling,
     /// Held while a child run is counted and queued.
     pub births: tokio::sync::Mutex<()>,
+    /// Set in the sitting that begins the run. Later ones find it in `run`.
+    recalled: OnceLock<RunContext>,
 }
 
 impl<'a> Session<'a> {
@@ -74,6 +79,7 @@ impl<'a> Session<'a> {
                 .join(format!("{:.8}", uuid::Uuid::new_v4().to_string())),
             ledger: Ledger::read(lease).await?,
             births: tokio::sync::Mutex::default(),
+            recalled: OnceLock::new(),
             recipe,
             engine,
             lease,
@@ -85,7 +91,7 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// Records how the recipe was chosen, the first time.
+    /// Records how the recipe was chosen and what memory has for the run, the first time.
     pub async fn start(&self) -> Result<()> {
         let (request, point) = (&self.run.request, Point::Step(Step::Classify));
         let is_missing = !self.dir.path().join(RunDir::KICKOFF).exists();
@@ -97,14 +103,36 @@ impl<'a> Session<'a> {
         }
         let classification = Some(request.selection.classification.clone());
         let started = Event::Started {
-            recipe: self.run.recipe.clone(),
+            recipe: self.run.recipe_and_version(),
             base: request.base.short(),
             classification: classification.filter(|choice| !choice.reason.is_empty()),
         };
         let mut entries =
             vec![Entry::Event(&started), Entry::Status { status: Status::Running, note: None }];
         entries.extend(kickoff.iter().map(Entry::Artifact));
+        let recalled = self.recall().await.unwrap_or_else(|error| {
+            tracing::warn!("the run {} goes without its memory: {error:#}", self.run.id);
+            RunContext::default()
+        });
+        let recalled = self.recalled.get_or_init(|| recalled);
+        entries.extend((!recalled.is_empty()).then_some(Entry::Context(recalled)));
         self.checkpoint(point, Ending::Succeeded, &request.selection, &entries).await
+    }
+
+    async fn recall(&self) -> Result<RunContext> {
+        let repository = self.run.request.learning_from().filter(|_| self.recipe.has_agents());
+        let Some(repository) = repository else { return Ok(RunContext::default()) };
+        let (memory, agents) = (self.lease.store().memory(repository), self.engine.lanes.agents());
+        let (started, max_tokens) = (std::time::Instant::now(), agents.learning.context_tokens);
+        let packs = context::assemble(memory, &self.recipe, &self.kickoff.text, max_tokens).await?;
+        let routes = routing::routes(memory, &self.recipe, agents).await?;
+        tracing::debug!(micros = started.elapsed().as_micros(), "assembled the context");
+        Ok(RunContext { packs, routes })
+    }
+
+    /// It is no part of a checkpoint's key, and it never changes, so no node is paid for twice.
+    pub fn context(&self) -> &RunContext {
+        self.recalled.get().unwrap_or(&self.run.context)
     }
 
     /// Writes `entries`, and then shows the events among them.

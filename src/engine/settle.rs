@@ -2,14 +2,11 @@
 
 use anyhow::Result;
 
-use super::benches::Benches;
-use super::nodes::{Given, Task};
+use super::reflect::remember_ending;
 use super::session::Session;
-use super::subject::Subject;
 use super::{Delivered, Delivery, Report, walk};
 use crate::config::{DeliveryKind, Home};
 use crate::event::{Event, Status};
-use crate::recipe::Role;
 use crate::store::{
     Choice, Decision, Decisions, Ending, Entry, Judgement, Lease, Point, Run, RunDir, Step,
 };
@@ -101,40 +98,6 @@ impl Session<'_> {
             (Some(delivery), Some(head)) => self.roll_back(delivery, &judgement, head).await,
         };
         ended.map(Some)
-    }
-
-    /// Reflectors come after the verdict, so they can neither delay nor change it.
-    async fn reflect(&self, judgement: &Judgement) -> Result<()> {
-        let (graph, repo) = (&self.recipe.graph, &self.site.repo);
-        let mut reflectors = graph.in_order();
-        reflectors.retain(|id| matches!(graph[*id].role, Role::Reflector(_)));
-        let revision = self.lease.store().latest_revision(&self.run.id).await?;
-        let is_agents_work = revision.is_none_or(|revision| revision.instructions.is_some());
-        // What could not be measured teaches nothing.
-        if reflectors.is_empty() || !is_agents_work || judgement.verdict() == Verdict::Unverified {
-            return Ok(());
-        }
-        let benches = Benches::new(self, judgement.base)?;
-        let subject = judgement
-            .head
-            .map(|head| Subject::of(repo, &judgement.revised(judgement.base, head)))
-            .transpose()?;
-        let tree = subject
-            .as_ref()
-            .map_or_else(|| repo.tree_of(judgement.base), |subject| Ok(subject.tree))?;
-        for id in reflectors {
-            let given = Given {
-                subject: subject.clone(),
-                verdict: Some(judgement.verdict()),
-                evidence: judgement.gates.iter().filter(|gate| !gate.is_idle()).cloned().collect(),
-                ..Given::of(graph, id, tree, &judgement.carried)
-            };
-            let task = Task::new(self, id, judgement.rounds, given)?;
-            if task.recall()?.is_none() {
-                task.run(&benches).await?;
-            }
-        }
-        Ok(())
     }
 
     async fn publish(
@@ -252,6 +215,9 @@ pub async fn record_status(
     entries.extend(event.iter().map(Entry::Event));
     if matches!(status, Status::Cancelled | Status::Rejected | Status::Failed) {
         entries.push(Entry::CancelChildren);
+        if let Err(error) = Box::pin(remember_ending(lease.store(), &run)).await {
+            tracing::warn!("cannot learn from the run {}: {error:#}", run.id);
+        }
     }
     lease.write(&entries).await?;
     Ok(event)

@@ -33,6 +33,15 @@ impl Client {
         let crab = bearing(token.clone(), urls.api.as_str())?;
         Ok(Self { crab, credential: Credential::Token(token), urls, repository })
     }
+
+    /// Asks GitHub for the rest of what describes the repository `OWNER/NAME`.
+    pub async fn for_name(token: SecretString, urls: GitHubUrls, name: &str) -> Result<Self> {
+        let full_name = name.to_owned();
+        let named =
+            Repository { id: 0, full_name, default_branch: String::new(), installation: None };
+        let repository = Self::with_token(token.clone(), urls.clone(), named)?.describe().await?;
+        Self::with_token(token, urls, repository)
+    }
 }
 
 pub(super) fn bearing(token: SecretString, base: &str) -> octocrab::Result<Octocrab> {

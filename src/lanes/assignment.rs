@@ -23,6 +23,8 @@ pub struct Assignment<'a> {
     /// Whether what the agent leaves in the worktree is wanted.
     pub keeps_edits: bool,
     pub lane: &'a str,
+    /// The provider to try before the lane's others.
+    pub routed_to: Option<&'a str>,
     pub round: u32,
     pub prompt: &'a str,
     /// The agent is shown its images.
@@ -55,7 +57,7 @@ impl<'a> Attempt<'a> {
         let record = Dispatch {
             lane: assignment.lane.to_owned(),
             provider: name.to_owned(),
-            model: provider.endpoint().and_then(|endpoint| endpoint.model.name()).map(Into::into),
+            model: provider.model_name().map(Into::into),
             transport: provider.transport(),
             prompt_hash: digest(prompt.as_bytes()),
             ..Dispatch::default()

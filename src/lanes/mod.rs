@@ -106,8 +106,9 @@ impl Lanes {
         mut reset: impl FnMut() -> Result<()>,
         mut read: impl FnMut(&str) -> Result<T, String>,
     ) -> Result<T> {
-        let mut failures = Vec::new();
-        for (name, provider) in self.agents.chain(assignment.lane)? {
+        let (mut chain, mut failures) = (self.agents.chain(assignment.lane)?, Vec::new());
+        chain.sort_by_key(|(name, _)| Some(*name) != assignment.routed_to);
+        for (name, provider) in chain {
             reset()?;
             let attempt = Attempt::new(assignment, name, provider);
             let answer = self.dispatch(&attempt, provider, &mut read).await;

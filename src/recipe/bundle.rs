@@ -124,6 +124,17 @@ impl Bundle {
         self.files.iter().map(|(path, content)| (path.as_str(), content.as_slice()))
     }
 
+    /// With other text at some paths. A file with none is removed.
+    #[must_use]
+    pub fn with(&self, changes: BTreeMap<String, Option<String>>) -> Self {
+        let mut files = (*self.files).clone();
+        files.retain(|path, _| !changes.contains_key(path));
+        let written = changes
+            .into_iter()
+            .filter_map(|(path, text)| Some((inner_path(&path)?, text?.into_bytes())));
+        Self::new(&self.place, files.into_iter().chain(written))
+    }
+
     pub fn is_same_as(&self, other: &Self) -> bool {
         self.files == other.files
     }

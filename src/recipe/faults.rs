@@ -24,6 +24,7 @@ pub struct Faults {
 /// One of a recipe's YAML files, to which faults can be pinned by their key.
 pub struct Sheet<'a> {
     pub bundle: &'a Bundle,
+    pub path: String,
     faults: &'a RefCell<Faults>,
     place: String,
     text: String,
@@ -61,7 +62,7 @@ impl<'a> Sheet<'a> {
         };
         let text = String::from_utf8_lossy(bundle.get(path).unwrap_or_default()).into_owned();
         let place = format!("{}/{path}", bundle.place);
-        Self { bundle, faults, place, text, lines: OnceCell::new() }
+        Self { bundle, path: path.to_owned(), faults, place, text, lines: OnceCell::new() }
     }
 
     /// The file that `key` of this one names, or else `usual`.

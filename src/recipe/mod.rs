@@ -5,13 +5,16 @@
 //! | `bundle`, `written` | the files, and what they say |
 //! | `compile`, `faults` | checking them, and adding the nodes that every recipe gets |
 //! | `graph`, `node`, `policy`, `prompt` | the result, which the engine walks |
+//! | `amendment`, `judges` | learned changes, and the parts that they must leave alone |
 
+mod amendment;
 mod bundle;
 mod classify;
 mod compile;
 mod drawing;
 mod faults;
 mod graph;
+mod judges;
 mod node;
 mod plan;
 mod policy;
@@ -22,8 +25,9 @@ use std::cell::RefCell;
 
 use anyhow::Result;
 
+pub use self::amendment::{Amendment, Edition, PROBES};
 pub use self::bundle::Bundle;
-pub use self::classify::{Class, Classification, Origin, Selection, classify};
+pub use self::classify::{Class, Classification, Origin, Selection, classify, stems};
 pub use self::compile::{CLASS_FILE, WORKFLOW_FILE};
 pub use self::drawing::{Drawing, DrawnEdge, DrawnNode, Link};
 pub use self::faults::Faults;
@@ -49,6 +53,8 @@ pub struct Recipe {
     pub requirements: Vec<Requirement>,
     pub runs_tests: bool,
     pub bundle: Bundle,
+    /// Within the bundle.
+    workflow_file: String,
     /// Of the files that any script might read.
     pub helpers_digest: String,
 }
@@ -90,6 +96,10 @@ impl Recipe {
         let needed = self.graph.nodes().filter(|node| !matches!(node.role, Role::TestWriter(..)));
         let lanes = needed.filter_map(|node| Some(node.role.ask()?.lane.as_str()));
         lanes.collect::<std::collections::BTreeSet<_>>().into_iter()
+    }
+
+    pub fn has_agents(&self) -> bool {
+        self.graph.nodes().any(|node| node.role.ask().is_some() || node.role.edits())
     }
 
     pub fn children(&self) -> impl Iterator<Item = &str> {

@@ -27,6 +27,7 @@ pub const VARIABLES: &[&str] = &[
     "inputs",
     "outputs",
     "answers",
+    "lessons",
     "refusals",
     "diff",
     "gates",
@@ -78,6 +79,10 @@ impl Prompt {
             (NodeType::Reviewer, None) => include_str!("prompts/reviewer.md"),
             (NodeType::Reflector, None) => include_str!("prompts/reflector.md"),
         }
+    }
+
+    pub(super) fn template(&self) -> &str {
+        &self.template
     }
 
     /// The variables that will be empty, each with the line on which it first stands.

@@ -91,6 +91,14 @@ impl Store {
         Ok(runs)
     }
 
+    /// Each repository that has had a run, as JSON, the one with the newest run first.
+    pub async fn served_repositories(&self) -> Result<Vec<String>> {
+        let query = sqlx::query_scalar(
+            "SELECT repository FROM issue_runs GROUP BY repository ORDER BY MAX(run_id) DESC",
+        );
+        Ok(query.fetch_all(&self.pool).await?)
+    }
+
     /// Keeps runs in touch with a repository that was renamed, moved or installed anew.
     pub async fn update_repository(&self, repository_id: i64, repository: &str) -> Result<()> {
         let update = sqlx::query(

@@ -20,6 +20,9 @@ pub struct Revision {
     /// What a person wants changed. With this the implementer goes on from `head`, and without it
     /// `head` is only judged.
     pub instructions: Option<String>,
+    /// The parts of those that people with write access wrote themselves.
+    #[serde(default)]
+    pub wishes: Vec<String>,
     #[serde(default)]
     pub accepts_test_changes: bool,
     #[serde(default)]
@@ -169,6 +172,7 @@ impl Revision {
             overlay: None,
             reviews: Vec::new(),
             instructions: None,
+            wishes: Vec::new(),
             accepts_test_changes: false,
             rounds: 1,
             account: None,

@@ -25,6 +25,7 @@ pub enum Entry<'a> {
     CancelChildren,
     Revision(&'a Revision),
     Judgement(&'a Judgement),
+    Context(&'a super::RunContext),
     Branch(&'a str),
     Status {
         status: Status,
@@ -68,6 +69,7 @@ impl Entry<'_> {
             Self::Judgement(judgement) => on_run("UPDATE task_runs SET verdict = $2, judgement = $3 WHERE id = $1")
                 .bind(judgement.verdict().to_string())
                 .bind(serde_json::to_string(judgement)?),
+            Self::Context(context) => on_run("UPDATE task_runs SET context = $2 WHERE id = $1").bind(serde_json::to_string(context)?),
             Self::Branch(branch) => on_run("UPDATE task_runs SET branch = $2 WHERE id = $1").bind(*branch),
             Self::Status { status, note } => {
                 // PostgreSQL's text cannot hold a NUL, and a note may quote anything.

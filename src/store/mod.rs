@@ -2,12 +2,14 @@
 //!
 //! Each query is written once, in SQL that both SQLite and PostgreSQL run.
 
+mod audit;
 mod checkpoints;
 mod costs;
 mod decisions;
 mod holder;
 mod issues;
 mod judgement;
+mod learned;
 mod lease;
 mod ledger;
 mod outbox;
@@ -26,6 +28,7 @@ use sqlx::any::{AnyPoolOptions, AnyRow};
 use sqlx::migrate::MigrateError;
 use sqlx::{AnyPool, Row};
 
+pub use self::audit::Audited;
 pub use self::checkpoints::{Checkpoint, Ending, NodeKey, Point, Step};
 pub use self::costs::{Dispatch, ModelCall};
 pub use self::decisions::{Choice, Decision, Decisions};
@@ -34,11 +37,16 @@ pub use self::issues::{Candidate, IssueRun, PostedVerdict};
 pub use self::judgement::{
     BlindTest, Carried, Claims, Judgement, Kept, Output, Overlay, Question, Revision, Writer,
 };
+pub use self::learned::{
+    AgentRun, AgentTotal, BenchmarkResult, Fate, Given, Lesson, Memory, Namespace, Pack, PastTask,
+    PatchMarks, Post, Provenance, RepoKey, Route, Ruling, RunContext, RunOutcome, Sample, Teaching,
+    TrackRecord, Version, VersionStatus,
+};
 pub use self::lease::{Lease, LeaseLost, Urgency};
 pub use self::ledger::Entry;
 pub use self::outbox::Attempt;
 pub use self::run_dir::{Artifact, RunDir};
-pub use self::runs::{Launch, Lineage, NewRun, Request, Run, RunId};
+pub use self::runs::{Launch, Lineage, NewRun, Request, Run, RunId, Trial};
 pub use self::snapshot::Snapshot;
 pub use self::webhooks::{NewWebhook, Webhook};
 use crate::config::{Environment, Home};
@@ -122,6 +130,7 @@ async fn connect(database: &Database) -> Result<AnyPool> {
         }
         other => anyhow!(other).context("migrating the database"),
     })?;
+    audit::guard(&pool, database).await?;
     Ok(pool)
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 
-use super::{Judgement, Revision, Store, json_column, now};
+use super::{Judgement, RepoKey, Revision, RunContext, Store, json_column, now};
 use crate::config::Warning;
 use crate::event::Status;
 use crate::fault::bad_input;
@@ -77,6 +77,16 @@ pub struct Request {
     pub selection: Selection,
     pub lineage: Option<Lineage>,
     pub launch: Option<Launch>,
+    /// Absent for a run that has no agents to learn or to spend.
+    pub repository: Option<RepoKey>,
+    pub trial: Option<Trial>,
+}
+
+/// Marks a run that is part of a benchmark.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Trial {
+    /// What was left of the benchmark's budget.
+    pub budget_usd: f64,
 }
 
 /// What a child run has from the runs above it.
@@ -113,7 +123,19 @@ impl Request {
             selection: Selection::default(),
             lineage: None,
             launch: None,
+            repository: None,
+            trial: None,
         }
+    }
+
+    /// Whose memory the run draws on. A trial has none, so that only its recipe is measured.
+    pub fn learning_from(&self) -> Option<&RepoKey> {
+        self.repository.as_ref().filter(|_| self.trial.is_none())
+    }
+
+    /// The same for every run on one kickoff.
+    pub fn task_id(&self) -> String {
+        format!("{:.12}", digest(self.kickoff.as_deref().unwrap_or_default()))
     }
 }
 
@@ -130,6 +152,7 @@ pub struct Run {
     pub status: Status,
     pub created_at: Timestamp,
     pub request: Request,
+    pub context: RunContext,
     pub judgement: Option<Judgement>,
     /// Why the run has its status.
     pub note: Option<String>,
@@ -142,6 +165,18 @@ pub struct Run {
     pub is_held: bool,
     /// `gc` has removed its evidence.
     pub is_collected: bool,
+}
+
+impl Run {
+    /// The promoted version of its recipe, if it follows one.
+    pub fn version(&self) -> Option<&str> {
+        self.request.selection.edition.as_ref().map(|edition| edition.id.as_str())
+    }
+
+    pub fn recipe_and_version(&self) -> String {
+        self.version()
+            .map_or_else(|| self.recipe.clone(), |version| format!("{}@{version}", self.recipe))
+    }
 }
 
 impl Store {
@@ -215,6 +250,7 @@ impl Store {
             status: row.try_get::<String, _>("status")?.parse()?,
             created_at: Timestamp::from_millisecond(row.try_get("created_at")?)?,
             request: json_column(row, "request")?,
+            context: json_column::<Option<_>>(row, "context")?.unwrap_or_default(),
             judgement: json_column(row, "judgement")?,
             note: row.try_get("note")?,
             branch: row.try_get("branch")?,

@@ -1,6 +1,7 @@
 //! A SQLite database as one JSON text for each table, so that a git ref can hold it.
 //!
-//! No table or column is named here, so one that a migration adds is carried along.
+//! A table or column that a migration adds is carried along. What is learned is left out, since that
+//! belongs to no one issue.
 
 use std::collections::BTreeMap;
 
@@ -8,22 +9,27 @@ use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 use sqlx::{AnyConnection, AssertSqlSafe};
 
+use super::learned::{DERIVED, SHARED};
 use super::{RunId, Store, now};
 use crate::fault::bad_input;
 
 /// By table, an array with an object for each row.
 pub type Snapshot = BTreeMap<String, String>;
 
+type Schema = BTreeMap<String, Vec<String>>;
+
 impl Store {
     pub async fn snapshot(&self) -> Result<Snapshot> {
         let (mut reading, mut snapshot) = (self.pool.begin().await?, Snapshot::new());
         for (table, columns) in schema(&mut reading).await? {
-            let pairs = joined(&columns, |column| format!("'{column}', \"{column}\""));
-            let select = AssertSqlSafe(format!("SELECT json_object({pairs}) FROM \"{table}\""));
-            let rows: Vec<String> = sqlx::query_scalar(select).fetch_all(&mut *reading).await?;
-            if !rows.is_empty() {
-                snapshot.insert(table, format!("[\n{}\n]\n", rows.join(",\n")));
+            if SHARED.iter().any(|(name, _)| *name == table) || DERIVED.contains(&table.as_str()) {
+                continue;
             }
+            let which =
+                if table == "audit_log" { "WHERE run_id IS NOT NULL ORDER BY rowid" } else { "" };
+            snapshot.extend(
+                rows(&mut reading, &table, &columns, which).await?.map(|rows| (table, rows)),
+            );
         }
         Ok(snapshot)
     }
@@ -34,19 +40,7 @@ impl Store {
         sqlx::query("PRAGMA defer_foreign_keys = ON").execute(&mut *writing).await?;
         let schema = schema(&mut writing).await?;
         for (table, text) in snapshot {
-            let rows: Vec<Map<String, Value>> = serde_json::from_str(text)
-                .map_err(|error| bad_input!("its table {table} is damaged: {error}"))?;
-            let Some(first) = rows.first() else { continue };
-            let columns: Vec<_> = first.keys().cloned().collect();
-            // Only names from our own schema go into SQL.
-            if !schema.get(table).is_some_and(|own| columns.iter().all(|name| own.contains(name))) {
-                return Err(bad_input!("it was written by a newer mini-ork; upgrade this one"));
-            }
-            let insert = format!(
-                "INSERT INTO \"{table}\" ({}) SELECT {} FROM json_each($1)",
-                joined(&columns, |column| format!("\"{column}\"")),
-                joined(&columns, |column| format!("json_extract(value, '$.{column}')")),
-            );
+            let Some((insert, _)) = insertion(&schema, table, text)? else { continue };
             let inserted = sqlx::query(AssertSqlSafe(insert)).bind(text).execute(&mut *writing);
             inserted.await.with_context(|| format!("restoring {table}"))?;
         }
@@ -93,8 +87,43 @@ impl Store {
     }
 }
 
+/// Those that the clause `which` picks, as JSON, if there are any.
+pub(super) async fn rows(
+    reading: &mut AnyConnection,
+    table: &str,
+    columns: &[String],
+    which: &str,
+) -> Result<Option<String>> {
+    let pairs = joined(columns, |column| format!("'{column}', \"{column}\""));
+    let select = AssertSqlSafe(format!("SELECT json_object({pairs}) FROM \"{table}\" {which}"));
+    let rows: Vec<String> = sqlx::query_scalar(select).fetch_all(reading).await?;
+    Ok((!rows.is_empty()).then(|| format!("[\n{}\n]\n", rows.join(",\n"))))
+}
+
+/// The statement that inserts the rows in `text`, which it takes as `$1`, with their columns.
+pub(super) fn insertion(
+    schema: &Schema,
+    table: &str,
+    text: &str,
+) -> Result<Option<(String, Vec<String>)>> {
+    let rows: Vec<Map<String, Value>> = serde_json::from_str(text)
+        .map_err(|error| bad_input!("its table {table} is damaged: {error}"))?;
+    let Some(first) = rows.first() else { return Ok(None) };
+    let columns: Vec<_> = first.keys().cloned().collect();
+    // Only names from our own schema go into SQL.
+    if !schema.get(table).is_some_and(|own| columns.iter().all(|name| own.contains(name))) {
+        return Err(bad_input!("it was written by a newer mini-ork; upgrade this one"));
+    }
+    let insert = format!(
+        "INSERT INTO \"{table}\" ({}) SELECT {} FROM json_each($1)",
+        joined(&columns, |column| format!("\"{column}\"")),
+        joined(&columns, |column| format!("json_extract(value, '$.{column}')")),
+    );
+    Ok(Some((insert, columns)))
+}
+
 /// The columns of each table that a snapshot holds.
-async fn schema(connection: &mut AnyConnection) -> Result<BTreeMap<String, Vec<String>>> {
+pub(super) async fn schema(connection: &mut AnyConnection) -> Result<Schema> {
     let columns = sqlx::query_as::<_, (String, String)>(
         "SELECT tables.name, columns.name FROM sqlite_master tables, pragma_table_info(tables.name) columns
          WHERE tables.type = 'table' AND tables.name NOT IN ('_sqlx_migrations', 'costs_elsewhere')",
@@ -106,6 +135,6 @@ async fn schema(connection: &mut AnyConnection) -> Result<BTreeMap<String, Vec<S
     Ok(schema)
 }
 
-fn joined(columns: &[String], each: impl Fn(&String) -> String) -> String {
+pub(super) fn joined(columns: &[String], each: impl Fn(&String) -> String) -> String {
     columns.iter().map(each).collect::<Vec<_>>().join(", ")
 }

@@ -7,6 +7,7 @@ mod engine;
 mod heavy;
 mod lanes;
 mod layers;
+mod learning;
 mod proof;
 mod recipes;
 mod run;

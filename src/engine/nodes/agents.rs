@@ -13,14 +13,13 @@ use crate::engine::benches::{Bench, Benches, Purpose};
 use crate::engine::session::Session;
 use crate::lanes::{Assignment, Meter};
 use crate::recipe::{Ask, NodeType, Port, PortKind, Role, Voice};
-use crate::store::{Artifact, RunDir};
+use crate::store::{Artifact, RepoKey, RunDir};
 use crate::text::{count, one_line, shorten};
 use crate::workspace::remove_all;
 
 const MAX_DIFF_BYTES: usize = 200_000;
 const MAX_ACCOUNT_BYTES: usize = 4_000;
 const MAX_NOTES_BYTES: usize = 32_000;
-const CLARIFY: &str = "Say more exactly what is wrong and what should happen, and start a new run.";
 
 pub async fn plan<'a>(
     task: &Task<'a>,
@@ -63,7 +62,7 @@ pub async fn implement<'a>(
     files: &mut Vec<Artifact>,
 ) -> Result<Made> {
     let (session, name) = (task.session, &task.node.name);
-    let halt = |cause| Ok(Product::Halt(Halt::new(cause, CLARIFY)).into());
+    let halt = |cause| Ok(Product::Halt(Halt::new(cause, Halt::CLARIFY)).into());
     let mut bench = benches.borrow(Purpose::Agent).await?;
     bench.unsaved_work_of = Some(&task.node.name);
     let read = |answer: &str| {
@@ -163,11 +162,15 @@ pub(super) async fn converse<'a, T>(
     let prompt = ask.prompt.brief(ask.part, values)?;
 
     let (view, on_activity) = (artifacts::view(task, bench)?, task.session.on_activity());
+    // A writer of tests may share a researcher's lane, but not its route.
+    let (is_routed, cache) =
+        (!matches!(node.role, Role::TestWriter(..)), site.cache.to_string_lossy());
     let assignment = Assignment {
         node: &node.name,
         node_type: ask.part,
         keeps_edits: node.role.edits() || matches!(node.role, Role::TestWriter(..)),
         lane: &ask.lane,
+        routed_to: task.session.context().provider_for(ask.part, &ask.lane).filter(|_| is_routed),
         round: task.round,
         prompt: &prompt,
         kickoff: &kickoff.text,
@@ -177,7 +180,7 @@ pub(super) async fn converse<'a, T>(
         meter: Meter {
             store: lease.store(),
             run: &run.id,
-            repository: &site.cache.to_string_lossy(),
+            repository: run.request.repository.as_ref().map_or(&cache, RepoKey::as_str),
             budget: Budget { per_run_usd: ceiling.usd, ..engine.lanes.budget() },
         },
         transcript: dir.path().join(task.file("transcript.jsonl")),
@@ -225,6 +228,7 @@ async fn values(task: &Task<'_>, benches: &Benches<'_>) -> Result<BTreeMap<&'sta
         values.remove("scope");
     }
     values.extend([("gates", json!(given.evidence)), ("verdict", json!(given.verdict))]);
+    values.insert("lessons", json!(task.session.context().lessons_of(&task.node.name)));
     if given.subject.is_some() {
         let diff = task.session.patch(benches.base, given.tree)?;
         values.insert("diff", json!(shorten(&String::from_utf8_lossy(&diff), MAX_DIFF_BYTES)));

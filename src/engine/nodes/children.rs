@@ -36,12 +36,7 @@ pub async fn run(
     let child_lease = lease.claim_child(&id).await?;
     // The child's base is in no history that a sandbox is otherwise shown.
     let repo = site.repo.clone().showing_only_bases(scratch.join(format!("{id}.git")));
-    let child_site = Site {
-        repo,
-        settings: site.settings.clone(),
-        checkout: site.checkout.clone(),
-        cache: site.cache.clone(),
-    };
+    let child_site = Site { repo, ..(*site).clone() };
     let (observer, name) = (task.session.observer.clone(), task.node.name.clone());
     let relay =
         move |event: &Event| observer(&Event::Activity { detail: format!("{name}: {event}") });
@@ -126,6 +121,8 @@ async fn queue(
         settings_from: parent.request.settings_from,
         selection,
         lineage: Some(lineage),
+        repository: parent.request.repository.clone(),
+        trial: parent.request.trial,
         ..Request::new(title, Some(text), start)
     };
     lease.store().queue_run(NewRun { id, recipe: &recipe.name, request: &request }).await

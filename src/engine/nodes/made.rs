@@ -1,11 +1,12 @@
 //! What a node made, as its checkpoint stores it.
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::event::Event;
 use crate::recipe::{Node, Plan};
-use crate::store::{BlindTest, Dispatch, Ending, Output};
+use crate::store::{BlindTest, Dispatch, Ending, Output, Point, RunId, Store};
 use crate::text::{count, one_line};
 use crate::verdict::{GateResult, Level, Need, Outcome};
 use crate::workspace::TreeId;
@@ -60,6 +61,13 @@ pub struct Halt {
 
 impl Halt {
     pub const MEND: &str = "Mend that, and resume the run.";
+    /// For an implementer that could work, and made nothing.
+    pub const CLARIFY: &str =
+        "Say more exactly what is wrong and what should happen, and start a new run.";
+
+    pub fn is_giving_up(&self) -> bool {
+        self.next_step == Self::CLARIFY
+    }
 
     pub fn new(cause: String, next_step: &str) -> Self {
         Self { cause, next_step: next_step.to_owned(), is_over_budget: false }
@@ -139,6 +147,17 @@ impl Made {
             Product::Question(_) | Product::Halt(_) => None,
         }
     }
+}
+
+/// Each execution of a node in `run`, oldest first, with the node's name.
+pub async fn made_in(store: &Store, run: &RunId) -> Result<Vec<(String, Made)>> {
+    let mut all = Vec::new();
+    for checkpoint in store.checkpoints(run).await? {
+        if let Point::Node(key) = checkpoint.point {
+            all.push((key.node, serde_json::from_str(&checkpoint.output)?));
+        }
+    }
+    Ok(all)
 }
 
 fn wrote(tests: &[BlindTest]) -> String {

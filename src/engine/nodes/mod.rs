@@ -25,7 +25,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::benchmark::UNDECLARED as NO_BENCHMARK;
 pub use self::blind::has_failed_variation;
 pub use self::given::{Answer, Given};
-pub use self::made::{Edit, Halt, Made, Product};
+pub use self::made::{Edit, Halt, Made, Product, made_in};
 use super::benches::Benches;
 use super::session::Session;
 use crate::event::Event;
@@ -110,8 +110,11 @@ impl<'a> Task<'a> {
         (session.observer)(&started);
         let write_start_if_slow = async {
             match has_ended.run_until_cancelled(tokio::time::sleep(SHOW_START_AFTER)).await {
-                Some(()) => session.write(&[Entry::Event(&started)]).await.map(|()| None),
-                None => Ok(Some(&started)),
+                // A reflector's start would take the verdict's place as the latest news.
+                Some(()) if !self.node.role.follows_verdict() => {
+                    session.write(&[Entry::Event(&started)]).await.map(|()| None)
+                }
+                _ => Ok(Some(&started)),
             }
         };
         let mut files = Vec::new();

@@ -12,9 +12,10 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use self::matches::Matcher;
 use self::words::Words;
+pub use self::words::stems;
 use super::faults::{Faults, Sheet};
 use super::written::TaskClass;
-use super::{Bundle, Recipe, Terms};
+use super::{Bundle, Edition, Recipe, Terms};
 use crate::config::Warning;
 
 /// Only a class that is ahead of every other reaches this.
@@ -43,6 +44,19 @@ pub struct Selection {
     /// What the operator's own class adds to the recipe's.
     pub terms: Terms,
     pub classification: Classification,
+    /// Absent for the recipe as it is written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edition: Option<Edition>,
+}
+
+impl Selection {
+    /// The files that the run follows, given those that were written.
+    pub fn amend(&self, written: Bundle) -> Result<Bundle> {
+        match &self.edition {
+            Some(edition) => edition.apply(written),
+            None => Ok(written),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -20,7 +20,7 @@ use super::{Builtin, Bundle, Check, Graph, Recipe, Role, Terms, Writes};
 
 pub const CLASS_FILE: &str = "task_class.yaml";
 pub const WORKFLOW_FILE: &str = "workflow.yaml";
-const CONTRACT_FILE: &str = "artifact_contract.yaml";
+pub const CONTRACT_FILE: &str = "artifact_contract.yaml";
 const MAX_NODES: usize = 10_000;
 
 /// `stricter` is the operator's own class for this recipe, which can only add to the recipe's.
@@ -99,6 +99,7 @@ pub fn recipe(
         contract: patch_terms,
         requirements: workflow.requires.clone(),
         bundle: bundle.clone(),
+        workflow_file: sheet.path.clone(),
     };
     if let Some(lack) = recipe.what_proof_lacks() {
         sheet.warn("nodes", format!("no run can be PROVEN without {lack}; add one"));

@@ -148,7 +148,7 @@ async fn what_is_missing_is_named_with_the_lines_to_add_before_any_model_is_paid
     ---
     the input `config`: the base branch has no agents.yaml and no safety.yaml in `ci`; name the directory that holds them. Files that a step writes go under $RUNNER_TEMP
     ---
-    the input `role` is `judge`; write certify, bot or auto
+    the input `role` is `judge`; write certify, bot, improve or auto
     ---
     the input `wait-for-checks`: `long` is not a length of time, such as 90s or 20m
     ---

@@ -59,6 +59,7 @@ fn runs_lists_them_and_show_says_why_one_failed() {
 
     Next      Mend that, and resume the run.
     Command   mini-ork run --resume [run]
+    Lessons   0e2b4d3508 for worker
     Evidence  [tmp]/home/runs/[run]
     ");
     assert_eq!(

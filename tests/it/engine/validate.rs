@@ -98,7 +98,7 @@ recursion: {max_iterations: 3, convergence_check: none}
     warning: workflow.yaml:7: `nodes.0.tools` has no effect
     warning: workflow.yaml:18: `recursion.convergence_check` has no effect
     warning: artifact_contract.yaml:3: `outputs.0.mime` has no effect
-    warning: prompts/worker.md:2: `PREFETCH_DIR` is always empty; use one of kickoff, KICKOFF_CONTENT, node, description, round, scope, test_command, plan, research, reproduction, inputs, outputs, answers, refusals, diff, gates, verdict
+    warning: prompts/worker.md:2: `PREFETCH_DIR` is always empty; use one of kickoff, KICKOFF_CONTENT, node, description, round, scope, test_command, plan, research, reproduction, inputs, outputs, answers, lessons, refusals, diff, gates, verdict
     warning: workflow.yaml:8: `model_lane` has no effect on `done`; remove it
     warning: workflow.yaml:12: `verifies` is a deprecated name that only orders; write `depends_on`
     warning: workflow.yaml:12: a `condition` that is text has no effect; write {pointer, match}

@@ -1,0 +1,303 @@
+//! What follows a verdict and cannot change it: the reflectors, and what memory keeps of the run.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::Result;
+
+use super::benches::Benches;
+use super::nodes::{Given, Product, Task, made_in};
+use super::session::Session;
+use super::subject::Subject;
+use super::{recipe_of, secrets};
+use crate::event::Status;
+use crate::learning::gradients::Trace;
+use crate::learning::{self, Occasion, candidates, fates};
+use crate::proof::is_test_side;
+use crate::recipe::{Origin, Recipe, Role};
+use crate::store::{
+    AgentRun, Choice, Fate, Judgement, Memory, PastTask, PatchMarks, Post, Provenance, Run,
+    RunOutcome, Store, Writer,
+};
+use crate::text::count;
+use crate::verdict::Verdict;
+use crate::workspace::{CommitId, FileChange};
+
+const MAX_NAMED_FILES: usize = 4;
+/// A task whose kickoff and tests are larger is not kept for benchmarks.
+const MAX_TASK_BYTES: usize = 256 << 10;
+
+/// What was said of a run's work.
+struct Words {
+    reflections: Vec<(String, String)>,
+    wishes: Vec<String>,
+}
+
+impl Session<'_> {
+    /// Trouble with memory is no reason to fail a run that has its verdict.
+    pub async fn reflect(&self, judgement: &Judgement) -> Result<()> {
+        let revision = self.lease.store().latest_revision(&self.run.id).await?;
+        let wishes = revision.as_ref().map(|it| it.wishes.clone()).unwrap_or_default();
+        // What could not be measured teaches nothing, and neither does a person's commit.
+        let teaches = revision.is_none_or(|revision| revision.instructions.is_some())
+            && judgement.verdict() != Verdict::Unverified
+            && self.run.request.trial.is_none();
+        let reflections = if teaches { self.ask_reflectors(judgement).await? } else { Vec::new() };
+        let Some(memory) =
+            memory_of(self.lease.store(), &self.run).filter(|_| self.recipe.has_agents())
+        else {
+            return Ok(());
+        };
+        let words = teaches.then_some(Words { reflections, wishes });
+        if let Err(error) = self.remember(memory, judgement, words).await {
+            tracing::warn!("cannot learn from the run {}: {error:#}", self.run.id);
+        }
+        Ok(())
+    }
+
+    /// Each one's name and answer.
+    async fn ask_reflectors(&self, judgement: &Judgement) -> Result<Vec<(String, String)>> {
+        let (graph, repo) = (&self.recipe.graph, &self.site.repo);
+        let mut reflectors = graph.in_order();
+        reflectors.retain(|id| matches!(graph[*id].role, Role::Reflector(_)));
+        if reflectors.is_empty() {
+            return Ok(Vec::new());
+        }
+        let benches = Benches::new(self, judgement.base)?;
+        let subject = judgement
+            .head
+            .map(|head| Subject::of(repo, &judgement.revised(judgement.base, head)))
+            .transpose()?;
+        let tree =
+            subject.as_ref().map_or_else(|| repo.tree_of(judgement.base), |it| Ok(it.tree))?;
+        let mut answers = Vec::new();
+        for id in reflectors {
+            let given = Given {
+                subject: subject.clone(),
+                verdict: Some(judgement.verdict()),
+                evidence: judgement.gates.iter().filter(|gate| !gate.is_idle()).cloned().collect(),
+                ..Given::of(graph, id, tree, &judgement.carried)
+            };
+            let task = Task::new(self, id, judgement.rounds, given)?;
+            let made = if let Some((_, made)) = task.recall()? {
+                made
+            } else {
+                if let Some(delivery) = self.delivery.filter(|_| answers.is_empty()) {
+                    delivery.announce(judgement.verdict()).await?;
+                }
+                task.run(&benches).await?.made
+            };
+            if let Product::Notes(notes) = made.product {
+                answers.push((graph[id].name.clone(), notes));
+            }
+        }
+        Ok(answers)
+    }
+
+    /// There are `words` only if the verdict is one that teaches.
+    async fn remember(
+        &self,
+        memory: Memory<'_>,
+        judgement: &Judgement,
+        words: Option<Words>,
+    ) -> Result<()> {
+        let (run, repo) = (self.current().await?, &self.site.repo);
+        let agent_versions = self.credit_agents(memory).await?;
+        let mut outcome = outcome_of(&run);
+        let Some(head) = judgement.head else {
+            return memory.revise_outcome(&run.id, |_| Some(outcome)).await;
+        };
+        let (before, after) = (repo.tree_of(judgement.base)?, repo.tree_of(head)?);
+        let changes = repo.changes(before, after)?;
+        let files = in_words(&changes);
+        if let Some(Words { reflections, wishes }) = &words {
+            let (recipe, events) = (&self.recipe, &self.lease.store().events(&run.id).await?);
+            let (files, agent_versions) = (&files, &agent_versions);
+            let trace =
+                Trace { recipe, judgement, events, files, agent_versions, reflections, wishes };
+            let topic = format!("{} {files} {}", run.request.title, self.kickoff.text);
+            let occasion =
+                Occasion { run: &run.id, task: &outcome.task, recipe: &run.recipe, topic: &topic };
+            for gradient in trace.gradients() {
+                if is_free_of_secrets(&gradient.text) && is_free_of_secrets(&gradient.detail) {
+                    learning::teach(memory, &occasion, &gradient).await?;
+                }
+            }
+        }
+        if judgement.may_be_shown() {
+            let undoing = repo.patch_id(after, before)?;
+            outcome.patch = Some(PatchMarks { commits: vec![head], undoing, files });
+        }
+        // Once it is merged, its marks include the commit that it was merged as.
+        let change = |known: Option<RunOutcome>| match known {
+            Some(RunOutcome { fate: Fate::Merged | Fate::Reverted, patch, .. }) => {
+                Some(RunOutcome { patch, ..outcome })
+            }
+            _ => Some(outcome),
+        };
+        memory.revise_outcome(&run.id, change).await?;
+        // `improve` could not find a recipe that was named by its directory.
+        if matches!(run.request.selection.origin, Origin::Directory(_)) {
+            return Ok(());
+        }
+        if judgement.verdict() == Verdict::Proven
+            && let Some(task) = self.as_task(judgement.base, head, &changes)?
+        {
+            memory.keep_task(&task).await?;
+        }
+        candidates::propose(memory, &run.id, &self.recipe, self.engine.lanes.agents()).await
+    }
+
+    /// Records which providers worked, in this run and those below it, and which lessons they were
+    /// given. Returns the agent version of each of this run's nodes.
+    async fn credit_agents(&self, memory: Memory<'_>) -> Result<HashMap<String, String>> {
+        let (store, task) = (self.lease.store(), self.run.request.task_id());
+        let mut agents = Vec::new();
+        let credit = async |run: &Run, recipe: &Recipe, agents: &mut Vec<AgentRun>| {
+            let versions = gather_agents(store, run, recipe, agents).await?;
+            let mut given = Vec::new();
+            for pack in &run.context.packs {
+                let ran = pack.nodes.iter().find_map(|node| versions.get_key_value(node));
+                let Some((node, agent_version)) = ran else { continue };
+                let source = Provenance { run: &self.run.id, task: &task, node, agent_version };
+                given.extend(pack.lessons.iter().map(|lesson| (lesson.id.as_str(), source)));
+            }
+            memory.note_given(&given).await?;
+            anyhow::Ok(versions)
+        };
+        let own = credit(&self.current().await?, &self.recipe, &mut agents).await?;
+        for id in store.descendants(&self.run.id).await? {
+            let child = store.run(&id).await?;
+            let recipe = recipe_of(&child, &self.engine.home, &self.site.repo)?;
+            credit(&child, &recipe, &mut agents).await?;
+        }
+        memory.record_agents(&self.run.id, &agents).await?;
+        Ok(own)
+    }
+
+    fn as_task(
+        &self,
+        base: CommitId,
+        head: CommitId,
+        changes: &[FileChange],
+    ) -> Result<Option<PastTask>> {
+        let (repo, Run { id, recipe, request, .. }) = (&self.site.repo, &self.run);
+        let (tree, kickoff) = (repo.tree_of(head)?, self.kickoff.text.clone());
+        let (mut tests, mut bytes) = (BTreeMap::new(), kickoff.len());
+        for FileChange { path, .. } in changes.iter().filter(|change| is_test_side(&change.path)) {
+            let Some(content) = repo.read(tree, path)? else { continue };
+            bytes += content.len();
+            let Ok(text) = String::from_utf8(content) else { return Ok(None) };
+            tests.insert(path.clone(), text);
+        }
+        let (run, recipe, title) = (id.clone(), recipe.clone(), request.title.clone());
+        Ok((bytes <= MAX_TASK_BYTES).then_some(PastTask {
+            run,
+            recipe,
+            title,
+            kickoff,
+            base,
+            tests,
+        }))
+    }
+}
+
+/// For a run that has been stopped, which may be before any verdict or long after one.
+pub async fn remember_ending(store: &Store, run: &Run) -> Result<()> {
+    let Some(memory) = memory_of(store, run) else { return Ok(()) };
+    let outcome = outcome_of(run);
+    let is_worth_a_row = run.cost_usd > 0.0;
+    let change = |known: Option<RunOutcome>| match known {
+        Some(known) => Some(RunOutcome { cost_usd: run.cost_usd, ..known }),
+        None => is_worth_a_row.then(|| outcome.clone()),
+    };
+    memory.revise_outcome(&run.id, change).await?;
+    if run.status != Status::Rejected {
+        return Ok(());
+    }
+    let rejection = store.rejection(&run.id).await?.map(|rejection| rejection.choice);
+    let reason =
+        if let Some(Choice::Reject { reason }) = &rejection { reason.as_deref() } else { None };
+    let topic =
+        format!("{} {}", run.request.title, run.request.kickoff.as_deref().unwrap_or_default());
+    let occasion =
+        Occasion { run: &run.id, task: &outcome.task, recipe: &run.recipe, topic: &topic };
+    fates::reject(memory, &occasion, outcome.verdict, reason.filter(|it| is_free_of_secrets(it)))
+        .await
+}
+
+/// A child's work is accounted for by the run at its top, and a benchmark's trial is no evidence.
+fn memory_of<'a>(store: &'a Store, run: &'a Run) -> Option<Memory<'a>> {
+    let repository = run.request.learning_from().filter(|_| run.request.lineage.is_none())?;
+    Some(store.memory(repository))
+}
+
+fn outcome_of(run: &Run) -> RunOutcome {
+    let verdict = run.judgement.as_ref().map_or(Verdict::Unverified, Judgement::verdict);
+    let is_own = run.judgement.as_ref().is_some_and(|judgement| judgement.writer == Writer::Agent);
+    RunOutcome {
+        run: run.id.clone(),
+        task: run.request.task_id(),
+        recipe: run.recipe.clone(),
+        verdict,
+        fate: Fate::Open,
+        is_success: is_own && verdict == Verdict::Proven,
+        cost_usd: run.cost_usd,
+        patch: None,
+        created_at: run.created_at,
+    }
+}
+
+/// Adds what each provider did in `run` to `agents`. Returns each node's last agent version.
+async fn gather_agents(
+    store: &Store,
+    run: &Run,
+    recipe: &Recipe,
+    agents: &mut Vec<AgentRun>,
+) -> Result<HashMap<String, String>> {
+    let asks = recipe.graph.nodes().filter_map(|node| Some((&node.name, node.role.ask()?)));
+    let (asks, mut versions): (HashMap<_, _>, _) = (asks.collect(), HashMap::new());
+    for (node, made) in made_in(store, &run.id).await? {
+        let Some(ask) = asks.get(&node) else { continue };
+        for dispatch in made.dispatches {
+            let (provider, has_answered) = (dispatch.provider, dispatch.failure.is_none());
+            let model = dispatch.model.unwrap_or(dispatch.transport);
+            let agent_version = format!("{provider}/{model}/{:.8}", ask.prompt.digest);
+            versions.insert(node.clone(), agent_version.clone());
+            let post = Post { recipe: recipe.name.clone(), role: ask.part, lane: dispatch.lane };
+            if let Some(known) =
+                agents.iter_mut().find(|it| it.post == post && it.provider == provider)
+            {
+                known.cost_usd += dispatch.cost_usd;
+                known.has_answered &= has_answered;
+            } else {
+                let (node, cost_usd) = (node.clone(), dispatch.cost_usd);
+                agents.push(AgentRun {
+                    post,
+                    provider,
+                    model,
+                    node,
+                    agent_version,
+                    has_answered,
+                    cost_usd,
+                });
+            }
+        }
+    }
+    Ok(versions)
+}
+
+fn is_free_of_secrets(text: &str) -> bool {
+    text.lines().all(|line| secrets::kind_in(line).is_none())
+}
+
+/// The source first, since that is what another task would have in common with this one.
+fn in_words(changes: &[FileChange]) -> String {
+    let mut paths: Vec<_> = changes.iter().map(|change| change.path.as_str()).collect();
+    paths.sort_by_key(|path| is_test_side(path));
+    match paths.split_at_checked(MAX_NAMED_FILES) {
+        Some((named, others @ [_, ..])) => {
+            format!("{} and {}", named.join(", "), count(others.len(), "other file"))
+        }
+        _ => paths.join(", "),
+    }
+}

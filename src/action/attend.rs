@@ -154,7 +154,7 @@ pub async fn drain(bot: &Bot) -> Result<()> {
     let (mut trouble, mut waited) = (None, Duration::ZERO);
     loop {
         let turn = match bot.next_notice().await? {
-            Turn::Idle => bot.next_run(Urgency::Any).await?,
+            Turn::Idle => bot.next_run(Urgency::ANY).await?,
             taken => taken,
         };
         match turn {

@@ -9,7 +9,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::bot::Place;
@@ -78,27 +78,11 @@ pub(super) fn gather(place: &Place, run: &Run, into: &Path) -> Result<bool> {
     if !dir.path().exists() {
         return Ok(false);
     }
-    let (objects, scratch) = (dir.objects(), dir.scratch());
-    let mut walk = ignore::WalkBuilder::new(dir.path());
-    walk.standard_filters(false)
-        .filter_entry(move |entry| entry.path() != objects && entry.path() != scratch);
-    for entry in walk.build() {
-        let entry = entry?;
-        let copy = target.join(entry.path().strip_prefix(dir.path())?);
-        match entry.file_type() {
-            Some(kind) if kind.is_dir() => fs::create_dir_all(&copy),
-            Some(kind) if kind.is_file() => fs::copy(entry.path(), &copy).map(drop),
-            _ => Ok(()),
-        }
-        .with_context(|| format!("writing {}", copy.display()))?;
-    }
+    dir.copy_to(&target)?;
     if let Some(judgement) = &run.judgement {
-        let overlay = judgement.overlay.as_ref().map(|overlay| overlay.tree.to_string());
-        let ids: Vec<_> =
-            judgement.head.map(|head| head.to_string()).into_iter().chain(overlay).collect();
         let repo = place.objects_of(&run.id)?;
         if repo.has(judgement.base)? {
-            fs::write(target.join(PACK), repo.pack(judgement.base, &ids)?)?;
+            fs::write(target.join(PACK), repo.pack(judgement.base, &judgement.objects())?)?;
         }
     }
     fs::write(target.join(RECORD), serde_json::to_vec_pretty(&Record::of(run))?)?;

@@ -18,7 +18,7 @@ use crate::config::{Environment, GitHubUrls, Home};
 use crate::engine::Engine;
 use crate::fault::bad_input;
 use crate::github::{Access, Client, Repository};
-use crate::store::{Database, Store};
+use crate::store::{Database, Progress, Store};
 use crate::workspace::{Checkout, CommitId};
 
 pub struct Job<'a> {
@@ -94,6 +94,7 @@ impl<'a> Job<'a> {
             home: self.home.clone(),
             workflow: Some(self.workflow.clone()),
             owner_tips: self.owner_tips.clone(),
+            progress: Progress::default(),
         })
     }
 

@@ -12,17 +12,12 @@ use super::state::Files;
 use crate::bot::Place;
 use crate::event::{Event, Status};
 use crate::store::{Judgement, Output, Point, RunDir, RunId};
-use crate::text::patterns;
 use crate::verdict::{GateKind, Outcome};
 
 const PACK: &str = ".pack";
 /// Between a run's id and a file's path, in which it stands for `/` too.
 const SEPARATOR: &str = "|";
 const MAX_FILE_BYTES: usize = 1 << 20;
-
-patterns! {
-    TREE = r#""tree":"([0-9a-f]{40,64})""#;
-}
 
 /// The part of a node's checkpoint that names files.
 #[derive(Deserialize)]
@@ -42,11 +37,9 @@ pub async fn pack(place: &Place) -> Result<Files> {
         for id in store.descendants(&root).await?.iter().chain([&root]) {
             ids.extend(pack_nodes(place, id, &mut files).await?);
         }
-        if let Some(Judgement { head, overlay, .. }) = run.judgement.filter(Judgement::may_be_shown)
-        {
-            ids.extend(head.map(|head| head.to_string()));
-            ids.extend(overlay.map(|overlay| overlay.tree.to_string()));
-        }
+        ids.extend(
+            run.judgement.filter(Judgement::may_be_shown).iter().flat_map(Judgement::objects),
+        );
         if !ids.is_empty() {
             let branch = format!("refs/heads/{}", store.issue_run(&root).await?.base_branch);
             place.obtain(run.request.base, &branch).await?;
@@ -72,8 +65,7 @@ async fn pack_nodes(place: &Place, run: &RunId, files: &mut Files) -> Result<Vec
     let (mut trees, mut paths) = (Vec::new(), vec![RunDir::PLAN.to_owned()]);
     for checkpoint in place.store.checkpoints(run).await? {
         let Point::Node(node) = &checkpoint.point else { continue };
-        let own: Vec<_> =
-            TREE.captures_iter(&checkpoint.output).map(|tree| tree[1].to_owned()).collect();
+        let own = checkpoint.trees();
         if own.is_empty() || has_passed.get(&node.round) == Some(&true) {
             let Made { outputs } = serde_json::from_str(&checkpoint.output)?;
             paths.extend(outputs.into_iter().map(|output| output.file));

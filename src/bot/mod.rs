@@ -56,7 +56,7 @@ use crate::engine::Engine;
 use crate::event::Status;
 use crate::github::webhook::{Event, Notice};
 use crate::github::{Access, Repository};
-use crate::store::Store;
+use crate::store::{Progress, Store};
 use crate::text::digest;
 use crate::workspace::Checkout;
 
@@ -127,6 +127,7 @@ impl Bot {
             home: self.engine.home.clone(),
             workflow: self.workflow.clone(),
             owner_tips: self.owner_tips.clone(),
+            progress: Progress::default(),
         })
     }
 

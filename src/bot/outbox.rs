@@ -6,13 +6,14 @@ use serde::de::DeserializeOwned;
 
 use super::markdown::fitted;
 use crate::github::{Annotation, CheckRun, Client, Comment, Error, NewPull, Output};
-use crate::store::{Attempt, Store};
+use crate::store::{Attempt, Progress, Store};
 use crate::text::digest;
 use crate::workspace::CommitId;
 
 pub struct Outbox<'a> {
     pub store: &'a Store,
     pub github: &'a Client,
+    pub progress: &'a Progress,
     /// A job that died may have sent what it had no time to note, so a first try looks too.
     pub may_forget: bool,
 }
@@ -36,6 +37,7 @@ impl Outbox<'_> {
             None => send.await?,
         };
         self.store.remember(marker, &result).await?;
+        self.progress.note();
         Ok(result)
     }
 

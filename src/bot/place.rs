@@ -8,7 +8,7 @@ use super::{OwnerTips, Workflow};
 use crate::config::{Home, RepoSettings, Warning};
 use crate::engine::Site;
 use crate::github::Client;
-use crate::store::{IssueRun, RunDir, RunId, Store};
+use crate::store::{IssueRun, Progress, RunDir, RunId, Store};
 use crate::text::patterns;
 use crate::workspace::{CommitId, Repo};
 
@@ -23,6 +23,8 @@ pub struct Place {
     pub home: Home,
     pub workflow: Option<Workflow>,
     pub owner_tips: OwnerTips,
+    /// That of the sitting at a run, if this is for one.
+    pub progress: Progress,
 }
 
 /// Where a run would start from.
@@ -45,7 +47,12 @@ pub async fn issue_of_pull(github: &Client, number: i64) -> Result<Option<i64>> 
 
 impl Place {
     pub(super) fn outbox(&self) -> Outbox<'_> {
-        Outbox { store: &self.store, github: &self.github, may_forget: self.workflow.is_some() }
+        Outbox {
+            store: &self.store,
+            github: &self.github,
+            progress: &self.progress,
+            may_forget: self.workflow.is_some(),
+        }
     }
 
     pub(super) fn id(&self) -> i64 {
@@ -114,6 +121,8 @@ impl Place {
 
     pub(super) async fn site_on(&self, repo: Repo, tip: CommitId) -> Result<Site> {
         let checkout = self.workflow.as_ref().and_then(|workflow| workflow.checkout.as_ref());
+        let repo = self.objects_of(run)?;
+        self.store.unpack_parcels(run, &repo).await?;
         Ok(Site {
             settings: self.settings(tip, &mut Vec::new()).await?,
             repo,

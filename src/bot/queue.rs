@@ -23,14 +23,21 @@ pub enum Turn {
 impl Bot {
     pub async fn next_notice(&self) -> Result<Turn> {
         let Some(webhook) = self.store.claim_webhook().await? else { return Ok(Turn::Idle) };
-        let span = tracing::info_span!("event", id = webhook.id);
+        let span = tracing::error_span!("event", event_id = webhook.id);
         self.take_notice(webhook).instrument(span).await
     }
 
     pub async fn next_run(&self, urgency: Urgency) -> Result<Turn> {
         let Some(lease) = self.store.claim_next(urgency).await? else { return Ok(Turn::Idle) };
-        let span = tracing::info_span!("run", id = %lease.run_id());
-        self.take_run(lease).instrument(span).await
+        let span = tracing::error_span!("run", run_id = %lease.run_id());
+        match self.take_run(lease).instrument(span.clone()).await {
+            // A job's state is lost with its lease, but a worker has other runs to go on to.
+            Err(error) if error.is::<LeaseLost>() && self.workflow.is_none() => {
+                span.in_scope(|| tracing::warn!("{error}"));
+                Ok(Turn::Taken)
+            }
+            turn => turn,
+        }
     }
 
     /// Acts on all that has been said in these `threads`, since no webhook tells a job of it.
@@ -51,33 +58,41 @@ impl Bot {
     }
 
     async fn take_notice(&self, webhook: Webhook) -> Result<Turn> {
-        let handled = surviving_panics(async {
+        let handled = surviving_panics(webhook.guard(async {
             let notice = serde_json::from_str(&webhook.notice)?;
             let received_at = webhook.received_at;
             self.handle(&Arrival { id: &webhook.id, notice: &notice, received_at }).await
-        });
+        }));
         let Err(error) = handled.await else {
             return webhook.finish(None).await.map(|()| Turn::Taken);
         };
         let cause = format!("{error:#}");
-        if let Some(delay) = retry::delay(&error, webhook.attempts) {
-            tracing::warn!("trying again in {delay:?}: {cause}");
-            return webhook.back_off(delay, &cause).await.map(|()| Turn::Taken);
+        if error.is::<LeaseLost>() && self.workflow.is_none() {
+            tracing::warn!("another worker has taken over this event");
+            return Ok(Turn::Taken);
+        }
+        if let Some(setback) = retry::after(&error, webhook.tries) {
+            tracing::warn!("trying again in {:?}: {cause}", setback.delay);
+            return webhook.back_off(setback, &cause).await.map(|()| Turn::Taken);
         }
         tracing::error!("giving up: {cause}");
         webhook.finish(Some(&cause)).await.map(|()| Turn::GaveUp(error))
     }
 
-    async fn take_run(&self, lease: Lease) -> Result<Turn> {
-        let error = match surviving_panics(self.work_on(&lease)).await {
+    async fn take_run(&self, mut lease: Lease) -> Result<Turn> {
+        let sitting = async {
+            lease.bring_evidence().await?;
+            lease.guard(self.work_on(&lease)).await
+        };
+        let error = match surviving_panics(sitting).await {
             Ok(look_again) => return lease.release(look_again).await.map(|()| Turn::Taken),
             Err(error) if error.is::<LeaseLost>() => return Err(error),
             Err(error) => error,
         };
         let cause = format!("{error:#}");
-        if let Some(delay) = retry::delay(&error, lease.attempts()) {
-            tracing::warn!("trying again in {delay:?}: {cause}");
-            return lease.back_off(delay).await.map(|()| Turn::Taken);
+        if let Some(setback) = retry::after(&error, lease.tries()) {
+            tracing::warn!("trying again in {:?}: {cause}", setback.delay);
+            return lease.back_off(setback).await.map(|()| Turn::Taken);
         }
         tracing::error!("giving up: {cause}");
         if let Err(error) = self.give_up(&lease, &cause).await {

@@ -137,7 +137,7 @@ async fn queue(bot: &Bot, place: &Place, wish: &Wish<'_>, base: Base) -> Result<
     withdraw::note_origin(place, &run.run, wish).await?;
     let new = NewRun { id: &run.run, recipe: &recipe.name, request: &request };
     place.store.queue_issue_run(new, &run).await?;
-    tracing::info!(run = %run.run, repository = place.github.repository().full_name, issue = issue.number, "queued");
+    tracing::info!(run_id = %run.run, repository = place.github.repository().full_name, issue = issue.number, "queued");
     Ok(())
 }
 

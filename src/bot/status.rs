@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use tokio_util::sync::{CancellationToken, DropGuard};
+use tracing::Instrument;
 
 use super::consent::Waiver;
 use super::markdown::line;
@@ -106,7 +107,7 @@ impl StatusComment {
     pub fn keep_fresh(&self) -> DropGuard {
         let stop = CancellationToken::new();
         let (comment, stopped) = (self.clone(), stop.clone());
-        tokio::spawn(async move {
+        let refreshing = async move {
             let mut pause = FIRST_PROGRESS;
             while stopped.run_until_cancelled(tokio::time::sleep(pause)).await.is_some() {
                 if let Err(error) = comment.refresh().await {
@@ -114,7 +115,8 @@ impl StatusComment {
                 }
                 pause = PROGRESS_INTERVAL;
             }
-        });
+        };
+        tokio::spawn(refreshing.in_current_span());
         stop.drop_guard()
     }
 }

@@ -77,7 +77,8 @@ impl Bot {
 
     async fn place_of(&self, lease: &Lease) -> Result<(Place, IssueRun)> {
         let issue = self.store.issue_run(lease.run_id()).await?;
-        Ok((self.at(&serde_json::from_str(&issue.repository)?)?, issue))
+        let place = self.at(&serde_json::from_str(&issue.repository)?)?;
+        Ok((Place { progress: lease.progress().clone(), ..place }, issue))
     }
 
     async fn advance(

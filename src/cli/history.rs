@@ -71,6 +71,7 @@ pub async fn list(args: List, env: &Environment) -> Result<Exit> {
 pub async fn show(args: Show, env: &Environment) -> Result<Exit> {
     let Records { home, store, .. } = Records::open(&args.place, env).await?;
     let (run, dir) = (store.run(&args.run).await?, RunDir::of(&home, &args.run));
+    store.bring_copy(&run).await?;
     let (checkpoints, mut children) = (store.checkpoints(&run.id).await?, Vec::new());
     for id in store
         .descendants(run.request.lineage.as_ref().map_or(&run.id, |lineage| &lineage.root))

@@ -19,7 +19,7 @@ use crate::event::Status;
 use crate::fault::{bad_input, is_full_disk};
 use crate::kickoff::{self, Kickoff};
 use crate::lanes::Lanes;
-use crate::store::{Database, Entry, Lease, NewRun, Revision, Run, RunDir, RunId, Store};
+use crate::store::{Entry, Lease, NewRun, Revision, Run, RunDir, RunId, Store};
 use crate::text::digest;
 use crate::verdict::Verdict;
 use crate::workspace::{Checkout, CommitId};
@@ -115,12 +115,12 @@ impl<'a> Local<'a> {
     }
 
     pub async fn store(&self) -> Result<Store> {
-        Store::open(&Database::locate(self.operator.env, self.home())?, self.home()).await
+        Store::configured(self.operator.env, self.home()).await
     }
 
     pub async fn engine(&self, lanes: Lanes) -> Result<Engine> {
         let (env, home) = (self.operator.env.clone(), self.home().clone());
-        let sandbox = self.operator.sandbox(&Database::locate(&env, &home)?.files()).await?;
+        let sandbox = self.operator.sandbox(&Store::private_paths(&env, &home)?).await?;
         Ok(Engine { home, env, sandbox, lanes })
     }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::operator::{ConfigArg, Operator};
 use super::terminal;
 use crate::config::{Environment, Home};
-use crate::store::{Database, Store};
+use crate::store::Store;
 use crate::workspace::Checkout;
 
 #[derive(clap::Args)]
@@ -59,7 +59,7 @@ impl Records {
                     .to_owned()
             )
         );
-        let store = Store::open(&Database::locate(env, &home)?, &home).await?;
+        let store = Store::configured(env, &home).await?;
         Ok(Self { checkout, home, store })
     }
 }

@@ -18,7 +18,7 @@ use crate::github::{Access, App};
 use crate::lanes::Lanes;
 use crate::recipe::Recipe;
 use crate::service::{Crew, Service, Setup};
-use crate::store::{Database, Store};
+use crate::store::Store;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,8 +50,7 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
     };
     let app = App::new(&settings)?;
     let owners = Owners::new(&operator.safety()?.allowed_owners, settings.owner.as_deref());
-    let database = Database::locate(env, &operator.home)?;
-    let store = Store::open(&database, &operator.home).await?;
+    let store = Store::configured(env, &operator.home).await?;
 
     let mut crew = None;
     if args.workers > 0 {
@@ -59,7 +58,8 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
         let catalog = Catalog::without_repository(&operator.home);
         let (recipe, _) = catalog.choose("", Some(Recipe::DEFAULT), &mut Vec::new())?;
         warn_of(&lanes.check(recipe.lanes())?);
-        let secrets = [database.files(), vec![settings.private_key_file]].concat();
+        let secrets =
+            [Store::private_paths(env, &operator.home)?, vec![settings.private_key_file]].concat();
         let sandbox = operator.sandbox(&secrets).await?;
         let bot = Bot {
             access: Arc::new(Access::App(app.into())),

@@ -23,7 +23,7 @@ pub fn start(bot: &Bot, workers: usize, new_webhooks: &Bell, tasks: &mut JoinSet
         }));
     }
     // One more than asked for, so that an approval never waits for an agent to finish.
-    for urgency in std::iter::repeat_n(Urgency::Any, workers).chain([Urgency::Judged]) {
+    for urgency in std::iter::repeat_n(Urgency::ANY, workers).chain([Urgency::Judged]) {
         let bot = bot.clone();
         tasks.spawn(repeat(new_runs.clone(), move || {
             let bot = bot.clone();

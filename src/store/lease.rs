@@ -5,26 +5,15 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use sqlx::any::AnyRow;
 use sqlx::{Any, AnyConnection, Row, Transaction};
-use tokio::task::JoinSet;
+use tokio::time::Instant;
 
-use super::{RunId, Store, after, now};
+use super::tenure::{TERM, Tenure};
+use super::{Checkpoint, Entry, Point, Progress, RunId, Setback, Store, Tries, after, now};
 use crate::fault::bad_input;
-
-/// How long a holder on another machine may be silent before its work is taken over.
-pub(super) const TERM: Duration = Duration::from_secs(20);
-const RENEWAL: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 #[error("another worker has taken over this run")]
 pub struct LeaseLost;
-
-/// Which runs a worker takes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Urgency {
-    Any,
-    /// Only runs that have a verdict, so that a decision never queues behind an agent.
-    Judged,
-}
 
 /// The right to write to a run. It renews itself until it is released or dropped.
 pub struct Lease {
@@ -32,33 +21,23 @@ pub struct Lease {
     pub(super) run: RunId,
     fence: i64,
     wakeups_seen: i64,
-    attempts: i64,
-    _renewal: JoinSet<()>,
+    tries: Tries,
+    progress: Progress,
+    /// Whether the run directory is known to be up to date.
+    pub(super) has_evidence: bool,
+    /// Held while the index of the evidence is added to.
+    pub(super) uploading: tokio::sync::Mutex<()>,
+    tenure: Tenure,
 }
 
 impl Store {
     pub async fn claim(&self, run: &RunId) -> Result<Lease> {
-        self.try_claim(run.as_str(), now()).await?.ok_or_else(|| {
+        let claimed = self.try_claim(&mut *self.pool.acquire().await?, run.as_str(), now()).await?;
+        let mut lease = claimed.ok_or_else(|| {
             bad_input!("another process is at work on the run {run}; wait for it, or `mini-ork cancel {run}`")
-        })
-    }
-
-    /// Takes the run for an issue that has been due the longest.
-    pub async fn claim_next(&self, urgency: Urgency) -> Result<Option<Lease>> {
-        loop {
-            let next: Option<String> = sqlx::query_scalar(
-                "SELECT id FROM task_runs JOIN issue_runs ON run_id = id
-                 WHERE due_at <= $1 AND (verdict IS NOT NULL OR $2 = 0) ORDER BY due_at LIMIT 1",
-            )
-            .bind(now())
-            .bind(i64::from(urgency == Urgency::Judged))
-            .fetch_optional(&self.pool)
-            .await?;
-            let Some(id) = next else { return Ok(None) };
-            if let Some(lease) = self.try_claim(&id, now()).await? {
-                return Ok(Some(lease));
-            }
-        }
+        })?;
+        Box::pin(lease.bring_evidence()).await?;
+        Ok(lease)
     }
 
     /// Has a worker look at the run again: now, or as soon as its holder lets go.
@@ -66,33 +45,24 @@ impl Store {
         wake(&mut *self.pool.acquire().await?, run).await
     }
 
-    /// Extends a claim until the result is dropped. `sql` takes the new end, `id` and our name.
-    pub(super) fn keep_renewing(&self, sql: &'static str, id: String) -> JoinSet<()> {
-        let (store, mut renewal) = (self.clone(), JoinSet::new());
-        renewal.spawn(async move {
-            loop {
-                tokio::time::sleep(RENEWAL).await;
-                let renew = sqlx::query(sql).bind(after(TERM)).bind(&id).bind(&store.holder.name);
-                if let Err(error) = renew.execute(&store.pool).await {
-                    tracing::warn!(id, "cannot renew the claim: {error}");
-                }
-            }
-        });
-        renewal
-    }
-
-    async fn try_claim(&self, id: &str, due_by: i64) -> Result<Option<Lease>> {
+    pub(super) async fn try_claim(
+        &self,
+        connection: &mut AnyConnection,
+        id: &str,
+        due_by: i64,
+    ) -> Result<Option<Lease>> {
+        let asked_at = Instant::now();
         let claimed = sqlx::query(
             "UPDATE task_runs SET holder = $1, due_at = $2, fence = fence + 1, attempts = attempts + 1
-             WHERE id = $3 AND due_at <= $4 RETURNING id, fence, wakeups, attempts",
+             WHERE id = $3 AND due_at <= $4 RETURNING id, fence, wakeups, attempts, outages",
         )
         .bind(&self.holder.name)
         .bind(after(TERM))
         .bind(id)
         .bind(due_by)
-        .fetch_all(&self.pool)
+        .fetch_all(connection)
         .await?;
-        claimed.first().map(|row| Lease::start(self, row)).transpose()
+        claimed.first().map(|row| Lease::start(self, row, asked_at)).transpose()
     }
 }
 
@@ -110,14 +80,21 @@ pub(super) async fn wake(connection: &mut AnyConnection, run: &RunId) -> Result<
 }
 
 impl Lease {
-    fn start(store: &Store, row: &AnyRow) -> Result<Self> {
+    fn start(store: &Store, row: &AnyRow, asked_at: Instant) -> Result<Self> {
+        const RENEW: &str =
+            "UPDATE task_runs SET due_at = $1 WHERE id = $2 AND holder = $3 AND fence = $4";
         let (run, fence) = (RunId(row.try_get("id")?), row.try_get("fence")?);
-        let renewal = store.keep_renewing(
-            "UPDATE task_runs SET due_at = $1 WHERE id = $2 AND holder = $3",
-            run.to_string(),
-        );
-        let (wakeups_seen, attempts) = (row.try_get("wakeups")?, row.try_get("attempts")?);
-        Ok(Self { store: store.clone(), run, fence, wakeups_seen, attempts, _renewal: renewal })
+        Ok(Self {
+            tenure: Tenure::start(store, RENEW, (run.as_str(), fence), asked_at),
+            store: store.clone(),
+            run,
+            fence,
+            wakeups_seen: row.try_get("wakeups")?,
+            tries: Tries::read(row)?,
+            progress: Progress::default(),
+            has_evidence: false,
+            uploading: tokio::sync::Mutex::default(),
+        })
     }
 
     pub fn run_id(&self) -> &RunId {
@@ -132,7 +109,10 @@ impl Lease {
     pub async fn claim_child(&self, child: &RunId) -> Result<Self> {
         self.confirm().await?;
         self.store.wake(child).await?;
-        self.store.try_claim(child.as_str(), i64::MAX).await?.context("the child run has gone")
+        let mut connection = self.store.pool.acquire().await?;
+        let lease = self.store.try_claim(&mut connection, child.as_str(), i64::MAX).await?;
+        let (progress, has_evidence) = (self.progress.clone(), self.has_evidence);
+        Ok(Self { progress, has_evidence, ..lease.context("the child run has gone")? })
     }
 
     /// Fails with [`LeaseLost`] if the run has been taken over.
@@ -142,16 +122,45 @@ impl Lease {
         if fence == self.fence { Ok(()) } else { Err(LeaseLost.into()) }
     }
 
-    /// How many times the run has been claimed since it last came to rest, this time included.
-    pub fn attempts(&self) -> u32 {
-        self.attempts.try_into().unwrap_or(u32::MAX)
+    /// Does `work`, or drops it and fails as soon as the lease is lost.
+    pub fn guard<T>(
+        &self,
+        work: impl Future<Output = Result<T>>,
+    ) -> impl Future<Output = Result<T>> {
+        self.tenure.guard(Box::pin(work))
+    }
+
+    /// Counted from when the run last came to rest, or got on.
+    pub fn tries(&self) -> Tries {
+        if self.progress.is_made() { Tries::FIRST } else { self.tries }
+    }
+
+    pub fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
+    /// What must happen before `entries` count as written.
+    pub(super) async fn before_writing(&self, entries: &[Entry<'_>]) -> Result<()> {
+        if entries.iter().all(|entry| matches!(entry, Entry::Event(_))) {
+            return Ok(());
+        }
+        Box::pin(self.keep_evidence(entries)).await
+    }
+
+    pub(super) fn after_writing(&self, entries: &[Entry<'_>]) {
+        let ends_node = |entry: &Entry<'_>| {
+            matches!(entry, Entry::Checkpoint(Checkpoint { point: Point::Node(_), .. }))
+        };
+        if entries.iter().any(ends_node) {
+            self.progress.note();
+        }
     }
 
     /// Lets the run rest until it is woken, or at most for `look_again`.
     pub async fn release(self, look_again: Option<Duration>) -> Result<()> {
         let mut writing = self.begin().await?;
         sqlx::query(
-            "UPDATE task_runs SET holder = NULL, attempts = 0,
+            "UPDATE task_runs SET holder = NULL, attempts = 0, outages = 0,
              due_at = CASE WHEN wakeups = $1 THEN CAST($2 AS BIGINT) ELSE $3 END WHERE id = $4",
         )
         .bind(self.wakeups_seen)
@@ -163,11 +172,16 @@ impl Lease {
         Ok(writing.commit().await?)
     }
 
-    /// Gives the run up after a fault, to be tried again after `delay` and no sooner.
-    pub async fn back_off(self, delay: Duration) -> Result<()> {
+    /// Gives the run up after a fault, to be tried again after its delay and no sooner.
+    pub async fn back_off(self, Setback { delay, tries }: Setback) -> Result<()> {
         let mut writing = self.begin().await?;
-        let query = sqlx::query("UPDATE task_runs SET holder = NULL, due_at = $1 WHERE id = $2");
-        query.bind(after(delay)).bind(self.run.as_str()).execute(&mut *writing).await?;
+        sqlx::query("UPDATE task_runs SET holder = NULL, due_at = $1, attempts = $2, outages = $3 WHERE id = $4")
+            .bind(after(delay))
+            .bind(i64::from(tries.all))
+            .bind(i64::from(tries.outages))
+            .bind(self.run.as_str())
+            .execute(&mut *writing)
+            .await?;
         Ok(writing.commit().await?)
     }
 

@@ -84,11 +84,14 @@ impl Entry<'_> {
 
 impl Lease {
     pub async fn write(&self, entries: &[Entry<'_>]) -> Result<()> {
+        self.before_writing(entries).await?;
         let mut writing = self.begin().await?;
         for entry in entries {
             entry.write(&self.run, &mut writing).await?;
         }
-        Ok(writing.commit().await?)
+        writing.commit().await?;
+        self.after_writing(entries);
+        Ok(())
     }
 }
 

@@ -2,10 +2,13 @@
 //!
 //! Each query is written once, in SQL that both SQLite and PostgreSQL run.
 
+mod archive;
 mod audit;
 mod checkpoints;
 mod costs;
+mod database;
 mod decisions;
+mod evidence;
 mod holder;
 mod issues;
 mod judgement;
@@ -13,25 +16,32 @@ mod learned;
 mod lease;
 mod ledger;
 mod outbox;
+mod parcels;
+mod queue;
 mod retention;
 mod run_dir;
 mod runs;
 mod snapshot;
+mod tenure;
+mod tries;
 mod webhooks;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
-use sqlx::any::{AnyPoolOptions, AnyRow};
-use sqlx::migrate::MigrateError;
+use sqlx::any::AnyRow;
 use sqlx::{AnyPool, Row};
 
+pub use self::archive::Archive;
 pub use self::audit::Audited;
 pub use self::checkpoints::{Checkpoint, Ending, NodeKey, Point, Step};
 pub use self::costs::{Dispatch, ModelCall};
+pub use self::database::Database;
+use self::database::connect;
 pub use self::decisions::{Choice, Decision, Decisions};
+pub use self::evidence::RunFiles;
 use self::holder::Holder;
 pub use self::issues::{Candidate, IssueRun, PostedVerdict};
 pub use self::judgement::{
@@ -42,59 +52,42 @@ pub use self::learned::{
     PatchMarks, Post, Provenance, RepoKey, Route, Ruling, RunContext, RunOutcome, Sample, Teaching,
     TrackRecord, Version, VersionStatus,
 };
-pub use self::lease::{Lease, LeaseLost, Urgency};
+pub use self::lease::{Lease, LeaseLost};
 pub use self::ledger::Entry;
 pub use self::outbox::Attempt;
+pub use self::queue::Urgency;
 pub use self::run_dir::{Artifact, RunDir};
 pub use self::runs::{Launch, Lineage, NewRun, Request, Run, RunId, Trial};
 pub use self::snapshot::Snapshot;
+pub use self::tries::{Progress, Setback, Tries};
 pub use self::webhooks::{NewWebhook, Webhook};
 use crate::config::{Environment, Home};
-use crate::fault::bad_input;
 
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct Store {
     pool: AnyPool,
     holder: Arc<Holder>,
-}
-
-pub enum Database {
-    Sqlite(PathBuf),
-    Postgres(secrecy::SecretString),
-}
-
-impl Database {
-    /// `MINI_ORK_DB`, or `state.db` in the run home.
-    pub fn locate(env: &Environment, home: &Home) -> Result<Self> {
-        Ok(match env.get("MINI_ORK_DB") {
-            Some(url) if url.starts_with("postgres://") || url.starts_with("postgresql://") => {
-                Self::Postgres(url.into())
-            }
-            Some(url) if url.contains("://") => {
-                return Err(bad_input!("MINI_ORK_DB must be a file's path or a postgres:// URL"));
-            }
-            Some(path) => Self::Sqlite(std::path::absolute(path)?),
-            None => Self::Sqlite(home.database()),
-        })
-    }
-
-    /// The files that hold its data.
-    pub fn files(&self) -> Vec<PathBuf> {
-        let Self::Sqlite(path) = self else { return Vec::new() };
-        let with_suffix = |suffix| PathBuf::from(format!("{}{suffix}", path.display()));
-        ["", "-wal", "-shm"].map(with_suffix).to_vec()
-    }
+    home: Home,
+    /// Absent where evidence stays in the run home.
+    archive: Option<Archive>,
 }
 
 impl Store {
+    /// Opens the database and the object store that the environment names.
+    pub async fn configured(env: &Environment, home: &Home) -> Result<Self> {
+        let archive = Archive::locate(env)?;
+        Ok(Self { archive, ..Self::open(&Database::locate(env, home)?, home).await? })
+    }
+
     /// Opens the database, creating and migrating it as needed.
     pub async fn open(database: &Database, home: &Home) -> Result<Self> {
         home.create()?;
         // SQLite has no lock of its own for two processes that both find it unmigrated.
         let _only_migrator = crate::workspace::lock(&home.dir().join("open.lock"))?;
         let pool = connect(database).await?;
-        let store = Self { pool, holder: Arc::new(Holder::register(home)?) };
+        let holder = Arc::new(Holder::register(home)?);
+        let store = Self { pool, holder, home: home.clone(), archive: None };
         store.free_what_the_dead_held(home).await?;
         Ok(store)
     }
@@ -105,65 +98,27 @@ impl Store {
         Ok(())
     }
 
+    /// Where on this machine the state is, outside the run home too. No sandbox may see it.
+    pub fn private_paths(env: &Environment, home: &Home) -> Result<Vec<PathBuf>> {
+        let mut paths = Database::locate(env, home)?.files();
+        paths.extend(Archive::locate(env)?.into_iter().flat_map(|archive| archive.private));
+        Ok(paths)
+    }
+
+    pub fn archive(&self) -> Option<&Archive> {
+        self.archive.as_ref()
+    }
+
     /// Waits until everything is written, and leaves SQLite in a single file.
     pub async fn close(&self) {
         self.pool.close().await;
     }
 }
 
-async fn connect(database: &Database) -> Result<AnyPool> {
-    sqlx::any::install_default_drivers();
-    let pool = match database {
-        Database::Sqlite(path) => connect_sqlite(path).await.map_err(|error| {
-            bad_input!(
-                "cannot open the database {}: {error:#}; MINI_ORK_DB moves it",
-                path.display()
-            )
-        })?,
-        Database::Postgres(url) => AnyPool::connect(secrecy::ExposeSecret::expose_secret(url))
-            .await
-            .map_err(|error| bad_input!("cannot connect to MINI_ORK_DB: {error}"))?,
-    };
-    sqlx::migrate!().run(&pool).await.map_err(|error| match error {
-        MigrateError::VersionMissing(_) => {
-            bad_input!("the database was written by a newer mini-ork; upgrade this one")
-        }
-        other => anyhow!(other).context("migrating the database"),
-    })?;
-    audit::guard(&pool, database).await?;
-    Ok(pool)
-}
-
-async fn connect_sqlite(path: &Path) -> Result<AnyPool> {
-    const PRAGMAS: &str =
-        "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
-    const BUSY: &str = "5";
-    // Left alone, the pool would try a file that is no database for 30 s, and then not say why.
-    let (refusal, mut refused) = tokio::sync::mpsc::channel(1);
-    let url = url::Url::from_file_path(path).ok().context("not an absolute path")?;
-    path.parent().map(std::fs::create_dir_all).transpose()?;
-    // SQLite takes one writer at a time. Queueing for one connection beats its sleep-and-retry.
-    let options = AnyPoolOptions::new()
-        .max_connections(1)
-        .test_before_acquire(false)
-        .after_connect(move |connection, _| {
-            let refusal = refusal.clone();
-            Box::pin(async move {
-                let set = sqlx::Executor::execute(connection, PRAGMAS).await;
-                let error = set.as_ref().err().and_then(sqlx::Error::as_database_error);
-                if let Some(error) =
-                    error.filter(|error| error.code().is_none_or(|code| code != BUSY))
-                {
-                    refusal.try_send(error.message().to_owned()).ok();
-                }
-                set.map(drop)
-            })
-        });
-    let url = format!("sqlite://{}?mode=rwc", url.path());
-    tokio::select! {
-        pool = options.connect(&url) => Ok(pool?),
-        Some(cause) = refused.recv() => Err(anyhow!(cause)),
-    }
+/// Whether `error` says that the database or the object store is away, as opposed to saying no.
+pub fn is_outage(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(database::is_outage)
+        || matches!(error.downcast_ref(), Some(object_store::Error::Generic { .. }))
 }
 
 fn now() -> i64 {

@@ -1,7 +1,9 @@
 //! `runs/<run-id>/`: a run's evidence, in which no known secret is written.
 
+use std::collections::BTreeSet;
 use std::fs;
-use std::io::Write;
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -11,6 +13,9 @@ use super::RunId;
 use crate::config::Home;
 use crate::secrets;
 use crate::text::digest;
+
+/// Ends the name of a file that is not whole yet.
+const DRAFT: &str = ".mini-ork-draft";
 
 #[derive(Debug, Clone)]
 pub struct RunDir(PathBuf);
@@ -27,6 +32,7 @@ impl RunDir {
     pub const PATCH: &str = "change.patch";
     pub const BUNDLE: &str = "change.bundle";
     pub const KICKOFF: &str = "kickoff.md";
+    pub const JOURNAL: &str = "journal";
     pub const PLAN: &str = "plan.json";
     pub const VERDICT: &str = "run-verdict.json";
 
@@ -55,8 +61,55 @@ impl RunDir {
 
     /// Whether `file`, which comes from elsewhere, would lie within a run directory and outside its system files.
     pub fn holds(file: &str) -> bool {
-        let is_name = |part| matches!(part, std::path::Component::Normal(_));
-        Path::new(file).components().all(is_name) && !file.starts_with("workspace/system/")
+        Self::encloses(file) && !file.starts_with("workspace/system/")
+    }
+
+    pub(super) fn encloses(file: &str) -> bool {
+        Path::new(file).components().all(|part| matches!(part, std::path::Component::Normal(_)))
+    }
+
+    /// The paths of the files that mean the same on another machine.
+    pub fn portable_files(&self) -> Result<BTreeSet<String>> {
+        let (root, own) = (self.0.clone(), [self.objects(), self.scratch()]);
+        let is_portable = move |entry: &ignore::DirEntry| {
+            // A conversation's journal is of use only beside the worktree that it has edited.
+            let is_journal = entry.depth() == 4
+                && entry.file_name() == Self::JOURNAL
+                && entry.path().starts_with(root.join("nodes"));
+            !is_journal && own.iter().all(|dir| dir != entry.path())
+        };
+        let mut walk = ignore::WalkBuilder::new(&self.0);
+        let mut paths = BTreeSet::new();
+        for entry in walk.standard_filters(false).filter_entry(is_portable).build() {
+            let entry = match entry {
+                Err(gone) if gone.io_error().is_some_and(|it| it.kind() == ErrorKind::NotFound) => {
+                    continue;
+                }
+                entry => entry?,
+            };
+            let path = entry.path().strip_prefix(&self.0)?.to_string_lossy();
+            if entry.file_type().is_some_and(|kind| kind.is_file()) && !path.ends_with(DRAFT) {
+                paths.insert(path.into_owned());
+            }
+        }
+        Ok(paths)
+    }
+
+    /// Copies the [`Self::portable_files`] into `target`.
+    pub fn copy_to(&self, target: &Path) -> Result<()> {
+        fs::create_dir_all(target).with_context(|| format!("creating {}", target.display()))?;
+        for path in self.portable_files()? {
+            let (file, copy) = (self.0.join(&path), target.join(&path));
+            let copied = copy.parent().map(fs::create_dir_all).transpose();
+            match copied.and_then(|_| fs::copy(&file, &copy)) {
+                // A node that is at work has removed it since it was listed.
+                Err(_) if !file.exists() => {}
+                copied => {
+                    copied.map(drop).with_context(|| format!("writing {}", copy.display()))?;
+                }
+            }
+        }
+        Ok(())
     }
 
     pub fn log_name(gate: &str) -> String {
@@ -67,19 +120,26 @@ impl RunDir {
         format!("nodes/{node}/round-{round}/{name}")
     }
 
-    /// A reader, or a crash, sees the whole new file or the whole old one.
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) -> Result<Artifact> {
-        let (file, content) = (self.0.join(path), &*secrets::scrub_bytes(content.as_ref()));
+        let content = &*secrets::scrub_bytes(content.as_ref());
+        self.put(path, content, false)?;
+        Ok(Artifact { path: path.to_owned(), sha256: digest(content), bytes: content.len() })
+    }
+
+    /// Writes exactly `content`. A reader, or a crash, sees the whole new file or the whole old one.
+    pub(super) fn put(&self, path: &str, content: &[u8], is_executable: bool) -> Result<()> {
+        let (file, draft) = (self.0.join(path), self.0.join(format!("{path}{DRAFT}")));
         let write = || -> std::io::Result<()> {
             file.parent().map(fs::create_dir_all).transpose()?;
-            let draft = file.with_added_extension("tmp");
-            let mut writing = fs::File::create(&draft)?;
+            let mut options = fs::File::options();
+            options.write(true).create(true).truncate(true);
+            let mut writing =
+                options.mode(if is_executable { 0o777 } else { 0o666 }).open(&draft)?;
             writing.write_all(content)?;
             writing.sync_data()?;
             fs::rename(draft, &file)
         };
-        write().with_context(|| format!("writing {}", file.display()))?;
-        Ok(Artifact { path: path.to_owned(), sha256: digest(content), bytes: content.len() })
+        write().with_context(|| format!("writing {}", file.display()))
     }
 
     /// For a record that nothing is resumed from, and that is therefore not worth a wait for the disk.

@@ -45,8 +45,8 @@ impl Store {
             inserted.await.with_context(|| format!("restoring {table}"))?;
         }
         for free in [
-            "UPDATE task_runs SET holder = NULL, attempts = 0, due_at = 0 WHERE due_at IS NOT NULL",
-            "UPDATE webhooks SET holder = NULL, attempts = 0, due_at = 0 WHERE due_at IS NOT NULL",
+            "UPDATE task_runs SET holder = NULL, attempts = 0, outages = 0, due_at = 0 WHERE due_at IS NOT NULL",
+            "UPDATE webhooks SET holder = NULL, attempts = 0, outages = 0, due_at = 0 WHERE due_at IS NOT NULL",
         ] {
             sqlx::query(free).execute(&mut *writing).await?;
         }

@@ -1,14 +1,12 @@
 //! The queue of acknowledged webhooks. Those of one repository are handled singly, in order.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use jiff::Timestamp;
 use sqlx::Row;
-use tokio::task::JoinSet;
+use tokio::time::Instant;
 
-use super::lease::TERM;
-use super::{Store, after, now};
+use super::tenure::{TERM, Tenure};
+use super::{Setback, Store, Tries, after, now};
 
 pub struct NewWebhook {
     pub id: String,
@@ -22,10 +20,9 @@ pub struct Webhook {
     pub id: String,
     pub notice: String,
     pub received_at: Timestamp,
-    /// This one included.
-    pub attempts: u32,
+    pub tries: Tries,
     store: Store,
-    _renewal: JoinSet<()>,
+    tenure: Tenure,
 }
 
 impl Store {
@@ -42,7 +39,7 @@ impl Store {
             arrival = Timestamp::now().as_microsecond().max(arrival + 1);
             sqlx::query(
                 "INSERT INTO webhooks (id, repository_id, notice, arrival, due_at)
-                 VALUES ($1, $2, $3, $4, 0) ON CONFLICT (id) DO UPDATE SET due_at = 0, attempts = 0
+                 VALUES ($1, $2, $3, $4, 0) ON CONFLICT (id) DO UPDATE SET due_at = 0, attempts = 0, outages = 0
                  WHERE webhooks.due_at IS NULL AND webhooks.error IS NOT NULL",
             )
             .bind(&webhook.id)
@@ -82,6 +79,9 @@ impl Store {
 
     /// Takes a due webhook that has no unfinished one before it in its repository.
     pub async fn claim_webhook(&self) -> Result<Option<Webhook>> {
+        const RENEW: &str =
+            "UPDATE webhooks SET due_at = $1 WHERE id = $2 AND holder = $3 AND attempts = $4";
+        let asked_at = Instant::now();
         // The recursion hops from one repository to the next, however long each one's queue is.
         let claimed = sqlx::query(
             "WITH RECURSIVE busy (repository_id) AS (
@@ -99,7 +99,7 @@ impl Store {
                      WHERE w.due_at IS NOT NULL AND w.repository_id = busy.repository_id
                      ORDER BY w.arrival LIMIT 1)
                  ORDER BY head.arrival LIMIT 1)
-             RETURNING id, notice, arrival, attempts",
+             RETURNING id, notice, arrival, attempts, outages",
         )
         .bind(&self.holder.name)
         .bind(after(TERM))
@@ -108,39 +108,49 @@ impl Store {
         .await?;
         let Some(row) = claimed.first() else { return Ok(None) };
         let id: String = row.try_get("id")?;
-        let renewal = self.keep_renewing(
-            "UPDATE webhooks SET due_at = $1 WHERE id = $2 AND holder = $3",
-            id.clone(),
-        );
+        let tenure = Tenure::start(self, RENEW, (&id, row.try_get("attempts")?), asked_at);
         Ok(Some(Webhook {
             id,
             notice: row.try_get("notice")?,
             received_at: Timestamp::from_microsecond(row.try_get("arrival")?)?,
-            attempts: row.try_get::<i64, _>("attempts")?.try_into()?,
+            tries: Tries::read(row)?,
             store: self.clone(),
-            _renewal: renewal,
+            tenure,
         }))
     }
 }
 
 impl Webhook {
+    /// Does `work`, or drops it and fails as soon as the claim is lost.
+    pub fn guard<T>(
+        &self,
+        work: impl Future<Output = Result<T>>,
+    ) -> impl Future<Output = Result<T>> {
+        self.tenure.guard(Box::pin(work))
+    }
+
     /// Takes the webhook off the queue, with the `error` that it ended in, if any.
     pub async fn finish(self, error: Option<&str>) -> Result<()> {
         self.let_go(None, error).await
     }
 
-    pub async fn back_off(self, delay: Duration, error: &str) -> Result<()> {
-        self.let_go(Some(after(delay)), Some(error)).await
+    pub async fn back_off(self, setback: Setback, error: &str) -> Result<()> {
+        self.let_go(Some(setback), Some(error)).await
     }
 
-    async fn let_go(self, due_at: Option<i64>, error: Option<&str>) -> Result<()> {
-        sqlx::query("UPDATE webhooks SET holder = NULL, due_at = $1, error = $2 WHERE id = $3 AND holder = $4")
-            .bind(due_at)
-            .bind(error.map(crate::text::printable))
-            .bind(&self.id)
-            .bind(&self.store.holder.name)
-            .execute(&self.store.pool)
-            .await?;
+    async fn let_go(self, setback: Option<Setback>, error: Option<&str>) -> Result<()> {
+        sqlx::query(
+            "UPDATE webhooks SET holder = NULL, due_at = $1, error = $2, outages = $3
+             WHERE id = $4 AND holder = $5 AND attempts = $6",
+        )
+        .bind(setback.map(|setback| after(setback.delay)))
+        .bind(error.map(crate::text::printable))
+        .bind(setback.map_or(0, |setback| i64::from(setback.tries.outages)))
+        .bind(&self.id)
+        .bind(&self.store.holder.name)
+        .bind(i64::from(self.tries.all))
+        .execute(&self.store.pool)
+        .await?;
         Ok(())
     }
 }

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use mini_ork::config::{Environment, Home};
 use mini_ork::event::{Event, Status};
-use mini_ork::store::{Database, Entry, LeaseLost, NewRun, NewWebhook, Request, RunId, Store};
+use mini_ork::store::{
+    Database, Entry, LeaseLost, NewRun, NewWebhook, Request, RunId, Setback, Store, Tries,
+};
 
 async fn open(dir: &std::path::Path) -> Store {
     let home = Home::locate(&Environment::default(), dir).expect("a home");
@@ -59,7 +61,13 @@ async fn a_wake_up_is_kept_while_a_run_is_held_and_does_not_cut_a_back_off_short
     assert!(store.claim(&id).await.is_err(), "a run at rest is not due");
 
     store.wake(&id).await.unwrap();
-    store.claim(&id).await.unwrap().back_off(Duration::from_hours(1)).await.unwrap();
+    store
+        .claim(&id)
+        .await
+        .unwrap()
+        .back_off(Setback { delay: Duration::from_hours(1), tries: Tries::FIRST })
+        .await
+        .unwrap();
     store.wake(&id).await.unwrap();
     assert!(store.claim(&id).await.is_err());
 }

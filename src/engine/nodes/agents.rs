@@ -184,7 +184,7 @@ pub(super) async fn converse<'a, T>(
             budget: Budget { per_run_usd: ceiling.usd, ..engine.lanes.budget() },
         },
         transcript: dir.path().join(task.file("transcript.jsonl")),
-        journal: dir.path().join(task.file("journal")),
+        journal: dir.path().join(task.file(RunDir::JOURNAL)),
         on_activity: &*on_activity,
         on_dispatch: &|dispatch| task.dispatches().push(dispatch),
     };

@@ -155,7 +155,7 @@ impl<'a> Task<'a> {
 
     /// A node's trouble says nothing about the patch.
     fn unfinished(&self, error: anyhow::Error) -> Result<Made> {
-        if error.is::<LeaseLost>() {
+        if error.is::<LeaseLost>() || crate::store::is_outage(&error) {
             return Err(error);
         }
         let (name, role) = (&self.node.name, &self.node.role);

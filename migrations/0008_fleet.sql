@@ -15,4 +15,4 @@ ALTER TABLE task_runs ADD COLUMN outages BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE webhooks ADD COLUMN outages BIGINT NOT NULL DEFAULT 0;
 
 -- Lets the metrics count runs without reading them.
-CREATE INDEX task_runs_by_standing ON task_runs (status, verdict);
+CREATE INDEX task_runs_by_standing ON task_runs (status, verdict) WHERE parent_id IS NULL;

@@ -17,7 +17,7 @@ use crate::fault::bad_input;
 use crate::recipe::Origin;
 use crate::store::{Judgement, Request, Run, RunDir};
 use crate::text::count;
-use crate::workspace::Repo;
+use crate::workspace::{Links, Repo, copy_tree};
 
 const RECORD: &str = "replay.json";
 const PACK: &str = "objects.pack";
@@ -78,7 +78,7 @@ pub(super) fn gather(place: &Place, run: &Run, into: &Path) -> Result<bool> {
     if !dir.path().exists() {
         return Ok(false);
     }
-    dir.copy_to(&target)?;
+    copy_tree(dir.path(), &target, &[dir.objects(), dir.scratch()], Links::Skip)?;
     if let Some(judgement) = &run.judgement {
         let repo = place.objects_of(&run.id)?;
         if repo.has(judgement.base)? {

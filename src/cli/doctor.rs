@@ -21,7 +21,7 @@ use crate::lanes::Lanes;
 use crate::recipe::Recipe;
 use crate::sandbox::{Command, Egress, Network, Sandbox};
 use crate::secrets;
-use crate::store::{Database, Store};
+use crate::store::{Archive, Database, Store};
 use crate::text::{one_line, printable};
 use crate::verdict::Outcome;
 use crate::workspace::Checkout;
@@ -245,7 +245,9 @@ async fn database(operator: &Operator<'_>) -> Result<String> {
         Database::Sqlite(file) => file.display().to_string(),
         Database::Postgres(_) => "PostgreSQL, at MINI_ORK_DB".to_owned(),
     };
-    Store::try_out(&database).await.map(|()| name)
+    Store::try_out(&database).await?;
+    let Some(archive) = Archive::locate(operator.env)? else { return Ok(name) };
+    archive.try_out().await.map(|()| format!("{name}, with evidence at MINI_ORK_EVIDENCE_URL"))
 }
 
 fn network(env: &Environment) -> Result<String> {

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod backup;
 mod certify;
 mod decide;
 mod delivery;
@@ -12,6 +13,7 @@ mod inbox;
 mod init;
 mod learned;
 pub(crate) mod local;
+mod logging;
 mod memory;
 pub(crate) mod operator;
 mod preview;
@@ -26,20 +28,18 @@ pub(crate) mod signals;
 mod startup;
 mod terminal;
 mod versions;
+mod worker;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
 use self::exit::Exit;
 use crate::config::Environment;
-use crate::fault::bad_input;
 use crate::sandbox::relay;
-use crate::secrets::{self, Scrubbed};
+use crate::secrets;
 use crate::text::printable;
 
 /// Has a coding agent work on an issue, and judges the patch by running it.
@@ -86,10 +86,16 @@ enum Command {
     Doctor(doctor::Args),
     /// Remove the evidence of old runs, and unused caches
     Gc(gc::Args),
+    /// Copy the database, the evidence and the settings to a directory, while work goes on
+    Backup(backup::BackUp),
+    /// Fill a new run home or an empty database from a backup
+    Restore(backup::Restore),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// Run the GitHub App
     Serve(serve::Args),
+    /// Work through the webhooks and runs that `serve` has stored, on any machine
+    Worker(worker::Args),
     /// Handle the event of a GitHub Actions job. The Action calls this
     Action,
     #[command(name = relay::SUBCOMMAND, hide = true)]
@@ -143,24 +149,12 @@ fn run_to_end(command: Command) -> Result<Exit> {
 
 /// The service and the Action log their work. Other commands have their own progress, and log only trouble.
 fn start_logging(command: &Command, env: &Environment) -> Result<()> {
-    let default = if matches!(command, Command::Serve(_) | Command::Action) {
+    let default = if matches!(command, Command::Serve(_) | Command::Worker(_) | Command::Action) {
         "warn,mini_ork=info"
     } else {
         "mini_ork=warn"
     };
-    let targets: Targets = env
-        .get("MINI_ORK_LOG")
-        .unwrap_or(default)
-        .parse()
-        .map_err(|error| bad_input!("MINI_ORK_LOG: {error}; try `mini_ork=debug`"))?;
-    let lines = tracing_subscriber::fmt::layer()
-        .with_target(false)
-        .with_writer(|| Scrubbed(std::io::stderr()));
-    tracing_subscriber::registry()
-        .with(lines.with_ansi(console::colors_enabled_stderr()))
-        .with(targets)
-        .init();
-    Ok(())
+    logging::start(default, env)
 }
 
 async fn dispatch(command: Command, env: &Environment) -> Result<Exit> {
@@ -190,6 +184,9 @@ async fn dispatch(command: Command, env: &Environment) -> Result<Exit> {
         Command::Certify(args) => certify::run(args, env).await,
         Command::Replay(args) => replay::run(args, env).await,
         Command::Serve(args) => serve::run(args, env).await,
+        Command::Worker(args) => worker::run(args, env).await,
+        Command::Backup(args) => backup::back_up(args, env).await,
+        Command::Restore(args) => backup::restore(args, env).await,
         Command::Relay { .. } => unreachable!("the relay needs no runtime of ours"),
     }
 }

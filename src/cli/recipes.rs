@@ -10,7 +10,6 @@ use serde_json::json;
 use strum::VariantNames;
 
 use super::exit::Exit;
-use super::gc::entries;
 use super::records::PlaceArgs;
 use super::terminal::{self, table, warn_of};
 use crate::config::{Environment, Home, RepoSettings};
@@ -18,6 +17,7 @@ use crate::engine::Catalog;
 use crate::recipe::{Bundle, CLASS_FILE, Class, Faults, Origin, Recipe, Schema, WORKFLOW_FILE};
 use crate::text::{count, printable};
 use crate::workspace::Checkout;
+use crate::workspace::entries;
 
 #[derive(clap::Args)]
 pub struct Validate {

@@ -53,10 +53,12 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
         ..local.site(&id, original.request.settings_from)?
     };
     if let Some(run) = &own {
-        let recorded = Repo::open(&RunDir::of(local.home(), &run.id).objects())?;
-        site.repo.adopt(&recorded, head, "refs/replayed")?;
-        if let Some(overlay) = &judgement.overlay {
-            site.repo.adopt_tree(&recorded, overlay.tree)?;
+        if !store.unpack_parcels(&run.id, &site.repo).await? {
+            let recorded = Repo::open(&RunDir::of(local.home(), &run.id).objects())?;
+            site.repo.adopt(&recorded, head, "refs/replayed")?;
+            if let Some(overlay) = &judgement.overlay {
+                site.repo.adopt_tree(&recorded, overlay.tree)?;
+            }
         }
         keep_recipe(&to, &recipe_of(run, local.home(), &site.repo)?.bundle)?;
     } else {
@@ -111,5 +113,6 @@ async fn find(
             lineage.root
         ));
     }
+    store.bring_copy(&run).await?;
     Ok((Record::of(&run), RunDir::of(local.home(), &run.id).path().to_owned(), Some(run)))
 }

@@ -1,23 +1,17 @@
 //! `mini-ork serve`
 
 use std::net::TcpListener;
-use std::sync::Arc;
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::exit::Exit;
 use super::operator::{ConfigArg, Operator};
-use super::signals::cancel_on_signal;
-use super::terminal::warn_of;
-use crate::bot::{Bot, OwnerTips};
-use crate::config::{AppSettings, Environment, GitHubUrls, Owners, Span};
-use crate::engine::{Catalog, Engine};
-use crate::fault::bad_input;
-use crate::github::{Access, App};
-use crate::lanes::Lanes;
-use crate::recipe::Recipe;
-use crate::service::{Crew, Service, Setup};
+use super::signals::shutdown_on_signals;
+use super::worker::{self, CrewArgs};
+use crate::config::{AppSettings, Environment, GitHubUrls};
+use crate::github::App;
+use crate::service::{Door, Service, Setup};
 use crate::store::Store;
 
 #[derive(clap::Args)]
@@ -25,56 +19,38 @@ pub struct Args {
     /// The address to take webhooks on
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
     listen: String,
-    /// How many issues to work on at once. With 0, webhooks are only stored
+    /// How many issues to work on at once. With 0, webhooks are only stored, for `mini-ork worker`
     #[arg(long, value_name = "N", default_value_t = 2)]
     workers: usize,
-    /// How often to look for labels and commands whose webhooks never came
-    #[arg(long, value_name = "TIME", default_value = "10m")]
-    sweep_every: Span,
+    #[command(flatten)]
+    crew: CrewArgs,
     #[command(flatten)]
     config: ConfigArg,
 }
 
-/// Whatever is missing stops the service here, not at the first label.
 pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
-    let (operator, stop) = (Operator::new(env, args.config, None)?, cancel_on_signal()?);
-    let socket = TcpListener::bind(&args.listen).map_err(|error| {
-        bad_input!(
-            "cannot listen on {}: {error}; choose another address with --listen",
-            args.listen
-        )
-    })?;
-    socket.set_nonblocking(true)?;
-    let Some(settings) = find_or_set_up(&operator, &socket, &stop).await? else {
+    let (operator, shutdown) = (Operator::new(env, args.config, None)?, shutdown_on_signals()?);
+    let socket = worker::bind(&args.listen)?;
+    let Some(settings) = find_or_set_up(&operator, &socket, &shutdown.drain).await? else {
         return Ok(Exit::Done);
     };
-    let app = App::new(&settings)?;
-    let owners = Owners::new(&operator.safety()?.allowed_owners, settings.owner.as_deref());
+    let (app, owners) = (App::new(&settings)?, worker::owners(&operator, &settings)?);
     let store = Store::configured(env, &operator.home).await?;
-
-    let mut crew = None;
-    if args.workers > 0 {
-        let lanes = Lanes::new(operator.agents()?, env);
-        let catalog = Catalog::without_repository(&operator.home);
-        let (recipe, _) = catalog.choose("", Some(Recipe::DEFAULT), &mut Vec::new())?;
-        warn_of(&lanes.check(recipe.lanes())?);
-        let secrets =
-            [Store::private_paths(env, &operator.home)?, vec![settings.private_key_file]].concat();
-        let sandbox = operator.sandbox(&secrets).await?;
-        let bot = Bot {
-            access: Arc::new(Access::App(app.into())),
-            store: store.clone(),
-            engine: Arc::new(Engine { home: operator.home, env: env.clone(), sandbox, lanes }),
-            workflow: None,
-            owner_tips: OwnerTips::default(),
-        };
-        crew = Some(Crew { bot, workers: args.workers, sweep_interval: args.sweep_every.0 });
-    }
-    let listener = tokio::net::TcpListener::from_std(socket)?;
-    Service { listener, store, webhook_secret: settings.webhook_secret, owners, crew }
-        .run(stop)
-        .await?;
-    Ok(Exit::Done)
+    let crew = match args.workers {
+        0 => {
+            args.crew.warn_of_idle_flags();
+            None
+        }
+        workers => Some(args.crew.hire(workers, &operator, &settings, app, &store).await?),
+    };
+    let service = Service {
+        listener: Some(tokio::net::TcpListener::from_std(socket)?),
+        metrics_token: worker::metrics_token(env),
+        door: Some(Door { webhook_secret: settings.webhook_secret, owners }),
+        store,
+        crew,
+    };
+    service.run(&shutdown).await.map(|()| Exit::Done)
 }
 
 /// `None` if the service was stopped before anyone had set the App up.

@@ -4,17 +4,25 @@ use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use crate::service::Shutdown;
+
 /// Is cancelled by Ctrl-C, by `kill` and by a closing terminal.
 pub fn cancel_on_signal() -> Result<CancellationToken> {
-    let cancel = CancellationToken::new();
+    Ok(shutdown_on_signals()?.drain)
+}
+
+/// The first of those signals begins it, and the second hurries it.
+pub fn shutdown_on_signals() -> Result<Shutdown> {
+    let (drain, hurry) = (CancellationToken::new(), CancellationToken::new());
     for kind in
         [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup(), SignalKind::quit()]
     {
-        let (mut signals, cancel) = (signal(kind)?, cancel.clone());
+        let (mut signals, drain, hurry) = (signal(kind)?, drain.clone(), hurry.clone());
         tokio::spawn(async move {
-            signals.recv().await;
-            cancel.cancel();
+            while signals.recv().await.is_some() {
+                if drain.is_cancelled() { &hurry } else { &drain }.cancel();
+            }
         });
     }
-    Ok(cancel)
+    Ok(Shutdown { drain, hurry })
 }

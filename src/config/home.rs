@@ -16,10 +16,16 @@ const BY_PEOPLE: &[&str] =
 pub struct Home(PathBuf);
 
 impl Home {
+    /// What its operator or the set-up page wrote, as opposed to its runs.
+    pub const SETTINGS: [&str; 5] = ["config", "recipes", "app.json", "app.pem", "operator-token"];
+
+    pub fn at(dir: &Path) -> Result<Self> {
+        Ok(Self(std::path::absolute(dir)?))
+    }
+
     /// `MINI_ORK_HOME`, or `.mini-ork` in `project`.
     pub fn locate(env: &Environment, project: &Path) -> Result<Self> {
-        let dir = env.path("MINI_ORK_HOME").unwrap_or_else(|| project.join(".mini-ork"));
-        Ok(Self(std::path::absolute(dir)?))
+        Self::at(&env.path("MINI_ORK_HOME").unwrap_or_else(|| project.join(".mini-ork")))
     }
 
     /// Only its owner may look inside, since evidence quotes private code.

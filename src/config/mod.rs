@@ -20,7 +20,7 @@ pub use provider::{Api, Cloud, Endpoint, Key, Model, Price, Provider};
 pub use repository::{Commands, DeliveryKind, MergeMethod, Project, RepoSettings, Service};
 pub use safety::{ForwardedPort, HumanGate, Isolation, Limits, Safety};
 pub use service::{AppSettings, GitHubUrls, Owners};
-pub use span::Span;
+pub use span::{Age, Span};
 
 /// A key that loaded but has no effect, or a file that was passed over.
 pub type Warning = String;

@@ -88,6 +88,11 @@ impl AppSettings {
         }))
     }
 
+    /// For a process that has no set-up page to offer.
+    pub fn require(env: &Environment, home: &Home) -> Result<Self> {
+        Self::find(env, home)?.map_or_else(|| Self::from_env(env), Ok)
+    }
+
     /// Writes a new App's secrets where only the service's own user can read them.
     pub fn keep(home: &Home, id: u64, key: &str, webhook_secret: &str, owner: &str) -> Result<()> {
         let kept = Kept { id, webhook_secret: webhook_secret.to_owned(), owner: owner.to_owned() };

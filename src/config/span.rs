@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Deserializer};
 
 /// `90s`, `20m` or `1h 30m`.
@@ -22,5 +24,26 @@ impl std::str::FromStr for Span {
 impl<'de> Deserialize<'de> for Span {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+/// How long ago: `12h`, `30d` or `1y`.
+#[derive(Debug, Clone, Copy)]
+pub struct Age(jiff::Span);
+
+impl Age {
+    /// The moment that is this long ago now.
+    pub fn ago(self) -> Timestamp {
+        let then = Timestamp::now().to_zoned_datetime(TimeZone::UTC).checked_sub(self.0);
+        then.map_or(Timestamp::UNIX_EPOCH, |then| then.timestamp())
+    }
+}
+
+impl std::str::FromStr for Age {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let span = text.parse::<jiff::Span>().map(|span| Self(span.abs()));
+        span.map_err(|_| format!("`{text}` is not an age, such as 12h or 30d"))
     }
 }

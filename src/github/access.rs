@@ -6,7 +6,7 @@ use octocrab::service::middleware::retry::RetryConfig;
 use secrecy::SecretString;
 
 use super::client::Credential;
-use super::{App, Client, Repository};
+use super::{App, Client, Quotas, Repository};
 use crate::config::GitHubUrls;
 
 pub enum Access {
@@ -31,7 +31,13 @@ impl Client {
         repository: Repository,
     ) -> Result<Self> {
         let crab = bearing(token.clone(), urls.api.as_str())?;
-        Ok(Self { crab, credential: Credential::Token(token), urls, repository })
+        Ok(Self {
+            crab,
+            credential: Credential::Token(token),
+            urls,
+            repository,
+            quotas: Quotas::default(),
+        })
     }
 
     /// Asks GitHub for the rest of what describes the repository `OWNER/NAME`.

@@ -9,7 +9,7 @@ use octocrab::service::middleware::retry::RetryConfig;
 use serde::Deserialize;
 
 use super::client::{Credential, all_pages};
-use super::{Client, Repository};
+use super::{Client, Quotas, Repository};
 use crate::config::{AppSettings, GitHubUrls};
 use crate::fault::bad_input;
 
@@ -18,6 +18,7 @@ pub struct App {
     urls: GitHubUrls,
     /// Each keeps its installation token until that expires. By installation and repository.
     installations: Mutex<HashMap<(u64, i64), Octocrab>>,
+    quotas: Quotas,
 }
 
 impl App {
@@ -38,7 +39,17 @@ impl App {
             .base_uri(settings.urls.api.as_str().trim_end_matches('/'))?
             .app(settings.id.into(), key)
             .build()?;
-        Ok(Self { crab, urls: settings.urls.clone(), installations: Mutex::default() })
+        Ok(Self {
+            crab,
+            urls: settings.urls.clone(),
+            installations: Mutex::default(),
+            quotas: Quotas::default(),
+        })
+    }
+
+    /// Kept up to date by its clients.
+    pub fn quotas(&self) -> Quotas {
+        self.quotas.clone()
     }
 
     /// A client whose tokens reach this one repository.
@@ -54,7 +65,13 @@ impl App {
         };
         installations.insert(key, crab.clone());
         let credential = Credential::App(self.crab.clone().into());
-        Ok(Client { crab, credential, urls: self.urls.clone(), repository: repository.clone() })
+        Ok(Client {
+            crab,
+            credential,
+            urls: self.urls.clone(),
+            repository: repository.clone(),
+            quotas: self.quotas(),
+        })
     }
 
     /// Every repository that the App is installed on, less those of suspended installations.

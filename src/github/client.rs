@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use axum::http::{Method, Request, StatusCode};
+use axum::http::{HeaderMap, Method, Request, StatusCode};
 use jiff::SignedDuration;
 use octocrab::Octocrab;
 use secrecy::SecretString;
@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::access::bearing;
-use super::{Error, Repository};
+use super::{Error, Quotas, Repository};
 use crate::config::GitHubUrls;
 use crate::workspace::Remote;
 
@@ -24,6 +24,33 @@ pub struct Client {
     pub(super) credential: Credential,
     pub(super) urls: GitHubUrls,
     pub(super) repository: Repository,
+    pub(super) quotas: Quotas,
+}
+
+/// Who sends a request.
+pub(super) trait Sender: Sync {
+    fn crab(&self) -> &Octocrab;
+
+    /// Is shown the headers of each answer.
+    fn heed(&self, _: &HeaderMap) {}
+}
+
+impl Sender for Octocrab {
+    fn crab(&self) -> &Octocrab {
+        self
+    }
+}
+
+impl Sender for Client {
+    fn crab(&self) -> &Octocrab {
+        &self.crab
+    }
+
+    fn heed(&self, headers: &HeaderMap) {
+        if let Some(installation) = self.repository.installation {
+            self.quotas.note(installation, headers);
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -57,7 +84,7 @@ impl Client {
                 let route = format!("/app/installations/{installation}/access_tokens");
                 let wanted = json!({"repositories": [name], "permissions": {"contents": "read"}});
                 let minted = Error::unless_refused(
-                    send::<Value>(app, Method::POST, &route, Some(wanted)).await,
+                    send::<Value>(&**app, Method::POST, &route, Some(wanted)).await,
                 )?;
                 minted.and_then(|minted| minted["token"].as_str().map(SecretString::from))
             }
@@ -69,13 +96,13 @@ impl Client {
 
     /// `path` is relative to the repository's own.
     pub(super) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
-        send(&self.crab, Method::GET, &self.route(path), None).await
+        send(self, Method::GET, &self.route(path), None).await
     }
 
     /// The log of the check run `id`, if that is a job of Actions and we may read it.
     pub async fn job_log(&self, id: i64) -> Result<Option<String>, Error> {
         let route = self.route(&format!("/actions/jobs/{id}/logs"));
-        Error::unless_refused(send_for_text(&self.crab, Method::GET, &route, None).await)
+        Error::unless_refused(send_for_text(self, Method::GET, &route, None).await)
     }
 
     pub(super) async fn write<T: DeserializeOwned>(
@@ -84,11 +111,11 @@ impl Client {
         path: &str,
         body: Value,
     ) -> Result<T, Error> {
-        match send(&self.crab, method.clone(), &self.route(path), Some(body.clone())).await {
+        match send(self, method.clone(), &self.route(path), Some(body.clone())).await {
             // After a rename a read is led to the new name, but a write is only told of it.
             Err(Error::Refused { status, .. }) if status.is_redirection() => {
                 let Repository { full_name, .. } = self.get("").await?;
-                send(&self.crab, method, &format!("/repos/{full_name}{path}"), Some(body)).await
+                send(self, method, &format!("/repos/{full_name}{path}"), Some(body)).await
             }
             answer => answer,
         }
@@ -100,7 +127,7 @@ impl Client {
         path: &str,
         items: fn(Page) -> Vec<T>,
     ) -> Result<Vec<T>, Error> {
-        all_pages(&self.crab, &self.route(path), items).await
+        all_pages(self, &self.route(path), items).await
     }
 
     /// Returns the answer's `data`.
@@ -135,7 +162,7 @@ impl Client {
 }
 
 pub(super) async fn all_pages<Page: DeserializeOwned, T>(
-    crab: &Octocrab,
+    sender: &impl Sender,
     route: &str,
     items: fn(Page) -> Vec<T>,
 ) -> Result<Vec<T>, Error> {
@@ -143,7 +170,7 @@ pub(super) async fn all_pages<Page: DeserializeOwned, T>(
     let mut all = Vec::new();
     for number in 1..=MAX_PAGES {
         let route = format!("{route}{separator}per_page={PAGE_SIZE}&page={number}");
-        let page = items(send(crab, Method::GET, &route, None).await?);
+        let page = items(send(sender, Method::GET, &route, None).await?);
         let is_last = page.len() < PAGE_SIZE;
         all.extend(page);
         if is_last {
@@ -154,26 +181,28 @@ pub(super) async fn all_pages<Page: DeserializeOwned, T>(
 }
 
 pub(super) async fn send<T: DeserializeOwned>(
-    crab: &Octocrab,
+    sender: &impl Sender,
     method: Method,
     route: &str,
     body: Option<Value>,
 ) -> Result<T, Error> {
-    serde_json::from_str(&send_for_text(crab, method, route, body).await?)
+    serde_json::from_str(&send_for_text(sender, method, route, body).await?)
         .map_err(Error::unavailable)
 }
 
 async fn send_for_text(
-    crab: &Octocrab,
+    sender: &impl Sender,
     method: Method,
     route: &str,
     body: Option<Value>,
 ) -> Result<String, Error> {
+    let crab = sender.crab();
     let exchange = async {
         let request =
             crab.build_request(Request::builder().method(method).uri(route), body.as_ref())?;
-        let response = octocrab::map_github_error(crab.execute(request).await?).await?;
-        crab.body_to_string(response).await
+        let response = crab.execute(request).await?;
+        sender.heed(response.headers());
+        crab.body_to_string(octocrab::map_github_error(response).await?).await
     };
     Ok(tokio::time::timeout(TIME_LIMIT, Box::pin(exchange)).await.map_err(Error::unavailable)??)
 }

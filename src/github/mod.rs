@@ -16,6 +16,7 @@ pub mod manifest;
 mod permissions;
 mod progress;
 mod pulls;
+mod quota;
 mod repository;
 mod rules;
 pub mod webhook;
@@ -30,6 +31,7 @@ pub use issues::{Edit, Issue, IssueEvent, IssueEventKind, Label};
 pub use permissions::Permission;
 pub use progress::{Check, Checks, Progress, Suite};
 pub use pulls::{MergeGroup, NewPull, Pull};
+pub use quota::{Quota, Quotas};
 pub use repository::{Fork, Repository, User};
 
 /// Anything of which only the id matters.

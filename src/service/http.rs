@@ -1,4 +1,4 @@
-//! The routes.
+//! `POST /webhook`
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -9,13 +9,14 @@ use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use axum::http::{HeaderMap, StatusCode};
-use axum::routing::{get, post};
-use secrecy::{ExposeSecret, SecretString};
+use axum::routing::post;
+use secrecy::ExposeSecret;
 use tokio::sync::Semaphore;
 
+use super::Door;
 use super::intake::Intake;
+use super::metrics::Metrics;
 use crate::bot::Found;
-use crate::config::Owners;
 use crate::github::webhook;
 
 /// A body must be held whole before its signature can be checked, so large ones take turns.
@@ -24,35 +25,37 @@ const LARGE_BODIES_AT_ONCE: usize = 4;
 /// GitHub itself gives up sooner.
 const BODY_TIME_LIMIT: Duration = Duration::from_secs(30);
 
-struct Door {
-    secret: SecretString,
-    owners: Owners,
+struct Reception {
+    door: Door,
     intake: Intake,
+    metrics: Arc<Metrics>,
     large_bodies: Semaphore,
 }
 
 type Answer = (StatusCode, Cow<'static, str>);
 
-pub fn router(secret: SecretString, owners: Owners, intake: Intake) -> Router {
+pub fn router(door: Door, intake: Intake, metrics: Arc<Metrics>) -> Router {
+    let large_bodies = Semaphore::new(LARGE_BODIES_AT_ONCE);
     Router::new()
-        .route("/webhook", post(receive).layer(DefaultBodyLimit::max(webhook::MAX_BYTES)))
-        .route("/healthz", get("ok\n"))
-        .with_state(Arc::new(Door {
-            secret,
-            owners,
-            intake,
-            large_bodies: Semaphore::new(LARGE_BODIES_AT_ONCE),
-        }))
+        .route("/webhook", post(answer).layer(DefaultBodyLimit::max(webhook::MAX_BYTES)))
+        .with_state(Arc::new(Reception { door, intake, metrics, large_bodies }))
+}
+
+async fn answer(State(reception): State<Arc<Reception>>, request: Request) -> Answer {
+    let (Ok(answer) | Err(answer)) = receive(&reception, request).await;
+    reception.metrics.count_webhook(answer.0);
+    answer
 }
 
 /// Answers 2xx only once the webhook is on disk, or is known to need nothing.
-async fn receive(State(door): State<Arc<Door>>, request: Request) -> Result<Answer, Answer> {
+async fn receive(reception: &Reception, request: Request) -> Result<Answer, Answer> {
+    let Reception { door, intake, large_bodies, .. } = reception;
     let headers = request.headers().clone();
     let read = async {
         let is_small = header(&headers, CONTENT_LENGTH.as_str())
             .parse()
             .is_ok_and(|bytes: usize| bytes <= LARGE_BODY_BYTES);
-        let _turn = if is_small { None } else { door.large_bodies.acquire().await.ok() };
+        let _turn = if is_small { None } else { large_bodies.acquire().await.ok() };
         Bytes::from_request(request, &()).await.map_err(|refusal| match refusal.status() {
             status @ StatusCode::PAYLOAD_TOO_LARGE => {
                 (status, "the body is over the limit of 25 MB\n".into())
@@ -64,7 +67,7 @@ async fn receive(State(door): State<Arc<Door>>, request: Request) -> Result<Answ
     let body = tokio::time::timeout(BODY_TIME_LIMIT, read).await.map_err(too_slow)??;
 
     if !webhook::is_signed(
-        door.secret.expose_secret().as_bytes(),
+        door.webhook_secret.expose_secret().as_bytes(),
         header(&headers, "x-hub-signature-256"),
         &body,
     ) {
@@ -83,7 +86,7 @@ async fn receive(State(door): State<Arc<Door>>, request: Request) -> Result<Answ
         return Ok((StatusCode::OK, "this owner is not in the service's allowed_owners\n".into()));
     }
     let stored = found.to_stored().map_err(malformed)?;
-    if door.intake.store(stored).await {
+    if intake.store(stored).await {
         Ok((StatusCode::ACCEPTED, "stored\n".into()))
     } else {
         Err((

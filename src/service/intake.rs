@@ -1,5 +1,7 @@
 //! Storing webhooks. Those that arrive while the disk is busy share its next sync.
 
+use std::time::Duration;
+
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
@@ -7,6 +9,8 @@ use super::Bell;
 use crate::store::{NewWebhook, Store};
 
 const MAX_BATCH: usize = 256;
+/// GitHub waits for 10 s, and should hear why it failed.
+const TIME_TO_STORE: Duration = Duration::from_secs(8);
 
 pub struct Intake(mpsc::Sender<(NewWebhook, oneshot::Sender<()>)>);
 
@@ -34,9 +38,11 @@ impl Intake {
         Self(intake)
     }
 
-    /// Whether the webhook is now on disk.
+    /// Whether the webhook is now on disk. One that is not may yet be, which does no harm.
     pub async fn store(&self, webhook: NewWebhook) -> bool {
         let (receipt, stored) = oneshot::channel();
-        self.0.send((webhook, receipt)).await.is_ok() && stored.await.is_ok()
+        let storing =
+            async { self.0.send((webhook, receipt)).await.is_ok() && stored.await.is_ok() };
+        tokio::time::timeout(TIME_TO_STORE, storing).await.unwrap_or(false)
     }
 }

@@ -17,7 +17,6 @@ use sqlx::AnyConnection;
 use super::archive::URL;
 use super::{Archive, Entry, Lease, Run, RunDir, RunId, Store, json_column};
 use crate::text::digest;
-use crate::workspace::lock_beside;
 
 const TRANSFERS_AT_ONCE: usize = 8;
 
@@ -132,11 +131,10 @@ impl Lease {
     /// Makes the directories of the run and its children what their last holder left.
     pub async fn bring_evidence(&mut self) -> Result<()> {
         let store = &self.store;
+        drop(store.lock_run_dirs().await?);
         if store.archive.is_none() && store.index_of(&self.run).await?.is_empty() {
             return Ok(());
         }
-        // Whoever is dropping this machine's copies has seen our claim by the time it lets go.
-        drop(lock_beside(&store.home.runs())?);
         for run in store.descendants(&self.run).await?.iter().chain([&self.run]) {
             let files = store.files_of(run).await?;
             // Going on without it would leave the index behind the run.

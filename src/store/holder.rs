@@ -23,6 +23,29 @@ impl Holder {
 }
 
 impl Store {
+    /// Makes what this process holds due at once, and not as a fault. Returns how much that was.
+    pub async fn hand_back(&self) -> Result<u64> {
+        let mut count = 0;
+        for free in [
+            "UPDATE task_runs SET holder = NULL, due_at = $1, attempts = attempts - 1
+             WHERE due_at IS NOT NULL AND holder = $2",
+            "UPDATE webhooks SET holder = NULL, due_at = $1, attempts = attempts - 1
+             WHERE due_at IS NOT NULL AND holder = $2",
+        ] {
+            let freed = sqlx::query(free).bind(now()).bind(&self.holder.name).execute(&self.pool);
+            count += freed.await?.rows_affected();
+        }
+        Ok(count)
+    }
+
+    pub(super) async fn is_any_run_held_here(&self) -> Result<bool> {
+        let query = sqlx::query_scalar::<_, String>(
+            "SELECT holder FROM task_runs WHERE due_at > $1 AND holder IS NOT NULL",
+        );
+        let names = query.bind(now()).fetch_all(&self.pool).await?;
+        Ok(names.iter().any(|name| holders(&self.home).join(name).exists()))
+    }
+
     pub(super) async fn free_what_the_dead_held(&self, home: &Home) -> Result<()> {
         for entry in fs::read_dir(holders(home))? {
             let entry = entry?;

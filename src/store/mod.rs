@@ -4,7 +4,10 @@
 
 mod archive;
 mod audit;
+mod backup;
+mod census;
 mod checkpoints;
+mod cleanup;
 mod costs;
 mod database;
 mod decisions;
@@ -22,6 +25,7 @@ mod retention;
 mod run_dir;
 mod runs;
 mod snapshot;
+mod tables;
 mod tenure;
 mod tries;
 mod webhooks;
@@ -36,7 +40,10 @@ use sqlx::{AnyPool, Row};
 
 pub use self::archive::Archive;
 pub use self::audit::Audited;
+pub use self::backup::Extent;
+pub use self::census::{Backlog, Census};
 pub use self::checkpoints::{Checkpoint, Ending, NodeKey, Point, Step};
+pub use self::cleanup::{Removal, Removed};
 pub use self::costs::{Dispatch, ModelCall};
 pub use self::database::Database;
 use self::database::connect;

@@ -44,12 +44,14 @@ fn objects(head: Option<CommitId>, overlay: Option<&Overlay>) -> Vec<String> {
 }
 
 impl Store {
-    /// Adds to `repo` what the parcels of `root` and its children hold.
-    pub async fn unpack_parcels(&self, root: &RunId, repo: &Repo) -> Result<()> {
+    /// Adds to `repo` what the parcels of `root` and its children hold. Says whether they have any.
+    pub async fn unpack_parcels(&self, root: &RunId, repo: &Repo) -> Result<bool> {
+        let mut has_any = false;
         for run in self.descendants(root).await?.iter().chain([root]) {
             let dir = RunDir::of(&self.home, run).path().join(PARCELS);
             for parcel in fs::read_dir(dir).into_iter().flatten() {
                 let parcel = parcel?;
+                has_any = true;
                 // Anything else is a draft that a crash has left.
                 if let Ok(id) = parcel.file_name().to_string_lossy().parse()
                     && !repo.has_tree(id)?
@@ -59,7 +61,7 @@ impl Store {
                 }
             }
         }
-        Ok(())
+        Ok(has_any)
     }
 
     /// Gives `target` a parcel for each thing that `run` has recorded, or is about to in `entries`.
@@ -90,7 +92,7 @@ impl Store {
             None => run,
         };
         let objects = RunDir::of(&self.home, &root.id).objects();
-        if !objects.exists() {
+        if !objects.join("HEAD").exists() {
             return Ok(());
         }
         let (repo, base) = (Repo::open(&objects)?, root.request.base);

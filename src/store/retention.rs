@@ -1,4 +1,5 @@
-//! Forgetting the details of old runs. Their rows, costs and people's decisions stay.
+//! Forgetting the details of old runs. Their rows, their costs, people's decisions and what was
+//! learned from them stay.
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -7,7 +8,7 @@ use super::{RunId, Store, now};
 
 impl Store {
     /// The runs that ended before `cutoff`. A child lasts as long as the run at its top.
-    pub async fn expired_runs(&self, cutoff: Timestamp) -> Result<Vec<RunId>> {
+    pub(super) async fn expired_runs(&self, cutoff: Timestamp) -> Result<Vec<RunId>> {
         let query = sqlx::query_scalar(
             "SELECT run.id FROM task_runs run JOIN task_runs root ON root.id = COALESCE(run.root_id, run.id)
              WHERE run.collected_at IS NULL AND root.holder IS NULL AND root.updated_at <= $1
@@ -18,7 +19,7 @@ impl Store {
     }
 
     /// False if someone has taken the run up in the meantime.
-    pub async fn collect(&self, run: &RunId) -> Result<bool> {
+    pub(super) async fn collect(&self, run: &RunId) -> Result<bool> {
         let mut writing = self.pool.begin().await?;
         let mark =
             sqlx::query("UPDATE task_runs SET collected_at = $2 WHERE id = $1 AND holder IS NULL");
@@ -37,10 +38,46 @@ impl Store {
         Ok(true)
     }
 
-    pub async fn is_any_run_held(&self) -> Result<bool> {
-        let query = sqlx::query(
-            "SELECT id FROM task_runs WHERE due_at > $1 AND holder IS NOT NULL LIMIT 1",
+    /// `None` if there is no such run.
+    pub(super) async fn is_collected(&self, run: &RunId) -> Result<Option<bool>> {
+        let query = sqlx::query_scalar::<_, Option<i64>>(
+            "SELECT collected_at FROM task_runs WHERE id = $1",
         );
-        Ok(query.bind(now()).fetch_optional(&self.pool).await?.is_some())
+        Ok(query.bind(run.as_str()).fetch_optional(&self.pool).await?.map(|at| at.is_some()))
+    }
+
+    /// Whether no worker is at the run, and the object store has all that the next one needs.
+    pub(super) async fn rests_in_archive(&self, run: &RunId) -> Result<bool> {
+        let query = sqlx::query(
+            "SELECT run.id FROM task_runs run JOIN evidence_indexes kept ON kept.run_id = run.id
+             JOIN task_runs root ON root.id = COALESCE(run.root_id, run.id)
+             JOIN issue_runs issue ON issue.run_id = root.id
+             WHERE run.id = $1 AND root.holder IS NULL AND root.attempts = 0",
+        );
+        Ok(query.bind(run.as_str()).fetch_optional(&self.pool).await?.is_some())
+    }
+
+    /// Removes the objects of collected runs. An index goes last, so a crash leaves none behind.
+    pub(super) async fn empty_archive(&self) -> Result<()> {
+        let Some(archive) = &self.archive else { return Ok(()) };
+        let collected = sqlx::query_scalar(
+            "SELECT run.id FROM evidence_indexes kept JOIN task_runs run ON run.id = kept.run_id
+             WHERE run.collected_at IS NOT NULL",
+        );
+        for run in collected.fetch_all(&self.pool).await?.into_iter().map(RunId) {
+            archive.remove(&run).await?;
+            let forget = sqlx::query("DELETE FROM evidence_indexes WHERE run_id = $1");
+            forget.bind(run.as_str()).execute(&self.pool).await?;
+        }
+        Ok(())
+    }
+
+    /// Drops the text of webhooks that were handled. Their ids stay, so that none is handled again.
+    pub(super) async fn forget_notices(&self, cutoff: Timestamp) -> Result<()> {
+        let forget = sqlx::query(
+            "UPDATE webhooks SET notice = ''
+             WHERE due_at IS NULL AND error IS NULL AND arrival < $1 AND notice <> ''",
+        );
+        Ok(forget.bind(cutoff.as_microsecond()).execute(&self.pool).await.map(drop)?)
     }
 }

@@ -69,7 +69,7 @@ impl RunDir {
     }
 
     /// The paths of the files that mean the same on another machine.
-    pub fn portable_files(&self) -> Result<BTreeSet<String>> {
+    pub(super) fn portable_files(&self) -> Result<BTreeSet<String>> {
         let (root, own) = (self.0.clone(), [self.objects(), self.scratch()]);
         let is_portable = move |entry: &ignore::DirEntry| {
             // A conversation's journal is of use only beside the worktree that it has edited.
@@ -93,23 +93,6 @@ impl RunDir {
             }
         }
         Ok(paths)
-    }
-
-    /// Copies the [`Self::portable_files`] into `target`.
-    pub fn copy_to(&self, target: &Path) -> Result<()> {
-        fs::create_dir_all(target).with_context(|| format!("creating {}", target.display()))?;
-        for path in self.portable_files()? {
-            let (file, copy) = (self.0.join(&path), target.join(&path));
-            let copied = copy.parent().map(fs::create_dir_all).transpose();
-            match copied.and_then(|_| fs::copy(&file, &copy)) {
-                // A node that is at work has removed it since it was listed.
-                Err(_) if !file.exists() => {}
-                copied => {
-                    copied.map(drop).with_context(|| format!("writing {}", copy.display()))?;
-                }
-            }
-        }
-        Ok(())
     }
 
     pub fn log_name(gate: &str) -> String {

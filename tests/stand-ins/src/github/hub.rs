@@ -72,8 +72,9 @@ impl Hub {
                 Err(refusal) => Some(refusal.into_response()),
             };
             let status = response.as_ref().map(|response| response.status().as_u16());
-            calls.lock().push(Call { operation_id, method, status });
-            response
+            let mut calls = calls.lock();
+            calls.push(Call { operation_id, method, status });
+            response.map(|response| (quota_after(calls.len()), response).into_response())
         });
         match answered.await {
             Ok(Some(response)) => response,
@@ -88,6 +89,16 @@ impl Hub {
     fn take_fault(&self, operation_id: &str) -> Option<Fault> {
         self.faults.lock().get_mut(operation_id)?.pop_front()
     }
+}
+
+/// Every call counts against one allowance, which is only reported and never runs out.
+fn quota_after(calls: usize) -> [(&'static str, String); 3] {
+    const LIMIT: usize = 5000;
+    [
+        ("x-ratelimit-limit", LIMIT.to_string()),
+        ("x-ratelimit-remaining", (LIMIT - calls % LIMIT).to_string()),
+        ("x-ratelimit-reset", (jiff::Timestamp::now().as_second() + 3600).to_string()),
+    ]
 }
 
 pub(super) async fn unknown_route(

@@ -77,7 +77,7 @@ impl Store {
     /// Removes the caches that are unchanged since `cutoff`, unless a run is at work on this
     /// machine. Returns their size.
     pub async fn drop_caches(&self, cutoff: Timestamp, removal: Removal) -> Result<u64> {
-        let mut unused = Vec::from_iter(entries(&self.home.cache()));
+        let mut unused: Vec<_> = entries(&self.home.cache()).collect();
         unused.retain(|dir| survey(dir).last_change < cutoff);
         let _no_sitting_begins = self.lock_run_dirs().await?;
         if self.is_any_run_held_here().await? {

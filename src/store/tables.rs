@@ -85,8 +85,9 @@ impl Table {
     }
 
     async fn insert(&self, rows: &[AnyRow], to: &mut AnyConnection) -> Result<()> {
-        let places = Vec::from_iter((1..=rows.len() * self.columns.len()).map(|n| format!("${n}")));
-        let values = Vec::from_iter(places.chunks(self.columns.len()).map(|row| row.join(", ")));
+        let places: Vec<_> =
+            (1..=rows.len() * self.columns.len()).map(|n| format!("${n}")).collect();
+        let values: Vec<_> = places.chunks(self.columns.len()).map(|row| row.join(", ")).collect();
         let (name, columns, values) = (&self.name, self.column_list(), values.join("), ("));
         let mut insert = sqlx::query(AssertSqlSafe(format!(
             "INSERT INTO \"{name}\" ({columns}) VALUES ({values})"
@@ -107,6 +108,6 @@ impl Table {
     }
 
     fn column_list(&self) -> String {
-        Vec::from_iter(self.columns.iter().map(|(name, _)| format!("\"{name}\""))).join(", ")
+        self.columns.iter().map(|(name, _)| format!("\"{name}\"")).collect::<Vec<_>>().join(", ")
     }
 }

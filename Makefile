@@ -14,7 +14,7 @@ demo-live: system
 test: system
 	cargo test --locked
 
-# Adds the tests that need real runners, package registries and PostgreSQL.
+# Adds the tests that need real runners, package registries, PostgreSQL and SeaweedFS.
 test-all: test
 	.ci/install-system --all
 	.ci/install-runners
@@ -22,7 +22,7 @@ test-all: test
 
 # Where its kills land differs from run to run, so it is not among the checks of a change.
 test-kills: system
-	cargo test --locked --test it -- --ignored random_moments
+	cargo test --locked --test it -- --ignored --nocapture random_moments
 
 lint: system
 	.ci/lint

@@ -4,6 +4,7 @@ mod action;
 mod certify;
 mod doctor;
 mod engine;
+mod fleet;
 mod heavy;
 mod lanes;
 mod layers;

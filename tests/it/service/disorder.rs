@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use stand_ins::github::{Delivery, Fault, Signature, State};
 
-use crate::support::{Conversation, stats};
+use crate::support::{Conversation, Dice, stats};
 
 #[tokio::test]
 async fn what_happened_while_the_service_was_down_is_found_and_its_late_webhook_is_not_news() {
@@ -73,17 +73,6 @@ async fn a_label_and_its_removal_count_in_the_order_in_which_they_happened() {
     github.redeliver(&off_again).await;
     talk.settle().await;
     assert_eq!(talk.runs().await, ["waiting PROVEN"]);
-}
-
-/// A linear congruential generator, so that a seed means the same everywhere.
-struct Dice(u64);
-
-impl Dice {
-    fn below(&mut self, sides: usize) -> usize {
-        self.0 =
-            self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        usize::try_from(self.0 >> 33).expect("31 bits fit") % sides
-    }
 }
 
 /// A lane that needs no script, so that it can be asked any number of times.

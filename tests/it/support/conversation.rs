@@ -3,8 +3,6 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{AssertSqlSafe, ConnectOptions};
 use stand_ins::deployment::Deployment;
 use stand_ins::github::{Pull, Repo, Role};
 use stand_ins::model::Reply;
@@ -72,9 +70,7 @@ impl Conversation {
         let started = Instant::now();
         loop {
             let delivered = self.deployment.github.deliveries().await.len();
-            let busy = "SELECT id FROM webhooks WHERE due_at IS NOT NULL UNION ALL SELECT id FROM task_runs
-                        WHERE holder IS NOT NULL OR due_at < (unixepoch() + 60) * 1000";
-            if self.query(busy).await.is_empty()
+            if self.is_at_rest().await
                 && self.deployment.github.deliveries().await.len() == delivered
             {
                 return;
@@ -98,6 +94,15 @@ impl Conversation {
             ended.extend(self.query(&end).await);
         }
         !ended.is_empty()
+    }
+
+    pub async fn is_at_rest(&self) -> bool {
+        let soon = jiff::Timestamp::now().as_millisecond() + 60_000;
+        let busy = format!(
+            "SELECT id FROM webhooks WHERE due_at IS NOT NULL
+             UNION ALL SELECT id FROM task_runs WHERE holder IS NOT NULL OR due_at < {soon}"
+        );
+        self.query(&busy).await.is_empty()
     }
 
     /// Waits until the service has looked for missed events once.
@@ -136,12 +141,8 @@ impl Conversation {
     }
 
     pub async fn query(&self, sql: &str) -> Vec<String> {
-        let options = SqliteConnectOptions::new().filename(self.deployment.home().join("state.db"));
-        let mut database = options.connect().await.expect("the service has created its database");
-        sqlx::query_scalar(AssertSqlSafe(sql))
-            .fetch_all(&mut database)
-            .await
-            .expect("a valid query")
+        let own = self.deployment.home().join("state.db").display().to_string();
+        super::query(self.deployment.env.get("MINI_ORK_DB").unwrap_or(&own), sql).await
     }
 
     pub fn pull(&self) -> Pull {

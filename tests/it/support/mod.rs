@@ -1,8 +1,10 @@
 //! What the tests share.
 
 mod conversation;
+mod dice;
 mod project;
 mod runner;
+mod servers;
 pub mod stats;
 mod terminal;
 mod workshop;
@@ -11,8 +13,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub use conversation::Conversation;
+pub use dice::Dice;
 pub use project::Project;
 pub use runner::{BOT_PERMISSIONS, CERTIFY_PERMISSIONS, Job, READ_ONLY};
+pub use servers::{Postgres, Seaweed, query};
 pub use stand_ins::deployment::toolchain_env;
 pub use terminal::Terminal;
 pub use workshop::{Workshop, gates};

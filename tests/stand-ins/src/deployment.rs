@@ -113,8 +113,9 @@ impl Deployment {
 
     /// Waits until the service takes webhooks, and has them sent to it. Returns their URL.
     pub async fn listening(&self) -> String {
-        let listening =
-            || Some(self.log().split_once("listening on ")?.1.split_once('\n')?.0.to_owned());
+        let listening = || {
+            Some(self.log().split_once("listening on ")?.1.split_once(['\n', '"'])?.0.to_owned())
+        };
         let failed = || {
             self.log()
                 .contains("error: ")

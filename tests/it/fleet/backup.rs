@@ -5,10 +5,10 @@ use std::fs;
 use insta::assert_snapshot;
 
 use super::Machine;
-use crate::support::{Conversation, Postgres, Ran};
+use crate::support::{Conversation, Postgres, Ran, stats};
 
 const COUNTS: &str = "SELECT (SELECT COUNT(*) FROM run_events) || ' ' || (SELECT COUNT(*) FROM node_checkpoints)
-    || ' ' || (SELECT COUNT(*) FROM outbox) || ' ' || CAST(1e6 * (SELECT SUM(cost_usd) FROM model_costs) + 0.25 AS BIGINT)";
+    || ' ' || (SELECT COUNT(*) FROM outbox) || ' ' || CAST(ROUND(1e8 * (SELECT SUM(cost_usd) FROM model_costs)) AS BIGINT)";
 
 /// Backs a waiting run up to `backup` while the service runs, and then loses the service's disk.
 async fn backed_up_and_lost() -> (Conversation, Vec<String>) {
@@ -28,7 +28,9 @@ async fn backed_up_and_lost() -> (Conversation, Vec<String>) {
 async fn assert_merged_with_no_model(talk: &Conversation) {
     assert_eq!(talk.runs().await, ["published PROVEN"], "{}", talk.deployment.log());
     assert_eq!(talk.repo.tree_of("main"), talk.repo.tree_of(&talk.pull().head_sha));
-    assert_eq!((talk.deployment.model.requests().len(), talk.comments(talk.issue).len()), (6, 1));
+    let asked = |role| stats::requests_of(&talk.deployment.model, role).len();
+    assert_eq!([stats::PLANNER, stats::IMPLEMENTER, stats::REVIEWER].map(asked), [1, 3, 1]);
+    assert_eq!(talk.comments(talk.issue).len(), 1);
 }
 
 #[tokio::test]
@@ -41,7 +43,12 @@ async fn a_run_that_waits_is_approved_after_a_restore() {
     assert_eq!(ran(&["restore", "backup"]).stdout, "Restored 1 run.\n");
 
     refusals.extend([ran(&["restore", "backup"]).refusal(), ran(&["backup", "backup"]).refusal()]);
-    assert_snapshot!(refusals.join("\n"), @"");
+    assert_snapshot!(refusals.join("\n"), @"
+    error: there is no [tmp]/home/state.db to back up; set MINI_ORK_HOME or MINI_ORK_DB as the service has them
+    error: [tmp]/nowhere is not a whole backup, since its state.db cannot be read: No such file or directory (os error 2)
+    error: the database is in use (task_runs has rows); restore into a new run home or an empty database
+    error: [tmp]/backup is not empty, or is in the run home; name a new directory
+    ");
     assert_eq!(talk.query(COUNTS).await, counts);
     assert!(talk.deployment.home().join("config/safety.yaml").exists());
     talk.deployment.serve(&[]).await;

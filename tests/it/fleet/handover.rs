@@ -73,7 +73,7 @@ async fn through_postgres_and_s3() {
 }
 
 #[tokio::test]
-async fn a_finished_child_run_is_not_run_again() {
+async fn a_child_run_moves_with_its_parent() {
     const WORKFLOW: &str = "nodes: [{name: fix, type: subgraph, recipe: code-fix}, \
         {name: second_opinion, type: reviewer, prompt_ref: opinion.md}]\n\
         edges: [{from: fix, to: second_opinion}]";
@@ -86,19 +86,23 @@ async fn a_finished_child_run_is_not_run_again() {
     talk.deployment.serve(&["--workers", "0"]).await;
     let model = &talk.deployment.model;
     model.script("Give a second opinion", [Reply::stall(), stats::approval()]);
+    model.script(stats::REVIEWER, [Reply::stall()]);
     stats::script(model, stats::fix_with_test());
     talk.repo.label(talk.issue, "writer", "mini-ork:twice").await;
 
-    let first = Machine::with_worker(&talk, &[]).await;
-    let is_asked = || stats::requests_of(model, "Give a second opinion").pop();
-    talk.deployment.until("the second opinion", is_asked).await;
-    drop(first);
-    talk.expire_leases().await;
+    // One machine is lost within the child, and one after it.
+    for role in [stats::REVIEWER, "Give a second opinion"] {
+        let machine = Machine::with_worker(&talk, &[]).await;
+        talk.deployment.until(role, || stats::requests_of(model, role).pop()).await;
+        drop(machine);
+        talk.expire_leases().await;
+    }
     talk.work_on_new_machines().await;
 
     assert_eq!(talk.runs().await[0], "waiting PROVEN");
     assert_eq!(talk.repo.file(&talk.pull().head_sha, "stats.py"), Some(stats::fixed_source()));
-    let patches = "SELECT run_id FROM run_events WHERE detail LIKE '%node_finished%\"fix\"%'";
-    assert_eq!(talk.query(patches).await.len(), 1);
+    let endings =
+        r#"SELECT run_id FROM run_events WHERE kind = 'gate' AND detail LIKE '%"name":"fix"%'"#;
+    assert_eq!(talk.query(endings).await.len(), 1);
     assert_eq!(stats::requests_of(model, stats::IMPLEMENTER).len(), 3);
 }

@@ -64,8 +64,8 @@ async fn a_run_shows_in_the_metrics_and_the_json_log_and_then_expires() {
 
     // However short the retention, a run that waits for a person keeps its evidence.
     let dir = talk.run_dir().await;
-    Ran::of(&mut talk.deployment.command(&["worker", "--once", "--retain", "0s"]));
-    assert!(dir.join("change.patch").exists());
+    let tidied = Ran::of(&mut talk.deployment.command(&["worker", "--once", "--retain", "0s"]));
+    assert!(tidied.code == 0 && dir.join("change.patch").exists(), "{}", tidied.stderr);
     talk.say("/mini-ork reject").await;
     assert!(talk.deployment.terminate().success());
     talk.deployment.serve(&["--retain", "0s"]).await;
@@ -137,7 +137,16 @@ async fn a_wrong_setting_stops_a_worker_with_its_name() {
         start_with("MINI_ORK_LOG_FORMAT", "xml"),
         start_with("MINI_ORK_APP_ID", ""),
     ];
-    assert_snapshot!(messages.concat(), @"");
+    assert_snapshot!(messages.concat(), @"
+    MINI_ORK_EVIDENCE_URL=/var/evidence
+    error: MINI_ORK_EVIDENCE_URL must be s3://bucket/prefix, gs://bucket/prefix, az://container/prefix or file:///directory
+    MINI_ORK_EVIDENCE_URL=memory:///
+    error: MINI_ORK_EVIDENCE_URL must be s3://bucket/prefix, gs://bucket/prefix, az://container/prefix or file:///directory
+    MINI_ORK_LOG_FORMAT=xml
+    error: MINI_ORK_LOG_FORMAT must be `text` or `json`
+    MINI_ORK_APP_ID=
+    error: set MINI_ORK_APP_ID from the GitHub App's settings page; see docs/service.md
+    ");
     let unwritable = start_with("MINI_ORK_EVIDENCE_URL", "file:///dev/null/evidence");
     assert!(unwritable.contains("error: cannot use MINI_ORK_EVIDENCE_URL"), "{unwritable}");
 }

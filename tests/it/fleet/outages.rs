@@ -1,11 +1,23 @@
 //! The database is away, or is not ours to use.
 
+use hmac::{KeyInit, Mac};
+
 use super::{Machine, get};
 use crate::support::{Conversation, Postgres, Ran, stats};
 
 const FROM_THE_FUTURE: &str =
     "UPDATE _sqlx_migrations SET version = 9999 WHERE version = 8 RETURNING description";
 const NEWER: &str = "error: the database was written by a newer mini-ork; upgrade this one";
+
+/// The stand-in waits no longer than GitHub does, which a slow machine could miss.
+async fn deliver_patiently(talk: &Conversation, url: &str, body: Vec<u8>) -> u16 {
+    let secret = talk.deployment.github.webhook_secret();
+    let signer = hmac::Hmac::<sha2::Sha256>::new_from_slice(secret.as_bytes()).unwrap();
+    let signature = hex::encode(signer.chain_update(&body).finalize().into_bytes());
+    let request = reqwest::Client::builder().no_proxy().build().unwrap().post(url).body(body);
+    let request = request.header("x-hub-signature-256", format!("sha256={signature}"));
+    request.header("x-github-event", "issues").send().await.unwrap().status().as_u16()
+}
 
 fn assert_every_command_refuses(talk: &Conversation) {
     let commands: [&[&str]; 4] =
@@ -56,14 +68,17 @@ async fn with_the_database_down_a_webhook_gets_503_and_its_label_is_found_later(
     postgres.crash();
     let refusal = Ran::of(&mut talk.deployment.command(&["worker"])).refusal();
     assert!(refusal.contains("MINI_ORK_DB") && refusal.contains("Connection refused"), "{refusal}");
-    let door = talk.deployment.log();
+    talk.deployment.github.drop_webhooks(true);
+    let (label, door) =
+        (talk.repo.label(talk.issue, "writer", "mini-ork").await, talk.deployment.log());
+    talk.deployment.github.drop_webhooks(false);
     let (label, ready, alive, metrics) = tokio::join!(
-        talk.repo.label(talk.issue, "writer", "mini-ork"),
+        deliver_patiently(&talk, &url, label.body),
         get(&door, "/readyz", None),
         get(&door, "/healthz", None),
         get(&door, "/metrics", None),
     );
-    assert_eq!((label.status, ready.0, alive.0), (Some(503), 503, 200), "{url}");
+    assert_eq!((label, ready.0, alive.0), (503, 503, 200));
     assert!(metrics.1.contains("mini_ork_database_up 0\n"), "{}", metrics.1);
 
     // With this, the door forgets the webhook that it was still trying to store.

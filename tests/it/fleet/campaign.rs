@@ -188,25 +188,25 @@ async fn two_hundred_runs_with_blows_at_random_moments() {
         workers.push(Machine::with_worker(talk, &WORKER).await);
     }
 
-    let (mut paused, mut blows) = (None::<(usize, Instant)>, [0; 3]);
+    let (mut frozen, mut blows) = (None::<(usize, Instant)>, [0; 3]);
     while talk.query(PUBLISHED).await.len() < 200 {
         let ended = "SELECT note FROM task_runs WHERE status IN ('failed', 'escalated')";
         assert_eq!(talk.query(ended).await, [""; 0]);
         assert!(started.elapsed() < Duration::from_hours(1), "{:?}", talk.runs().await);
         tokio::time::sleep(Duration::from_millis(dice.below(8000) as u64)).await;
         approve_what_is_ready(&campaign).await;
-        if let Some((index, _)) = paused.take_if(|(_, since)| since.elapsed() > PAUSE) {
+        if let Some((index, _)) = frozen.take_if(|(_, since)| since.elapsed() > PAUSE) {
             workers[index].signal("CONT");
         }
         let (index, blow) = (dice.below(workers.len()), dice.below(blows.len()));
         match blow {
-            0 if paused.is_none_or(|(other, _)| other != index) => {
+            0 if frozen.is_none_or(|(other, _)| other != index) => {
                 workers[index].signal("KILL");
                 workers[index] = Machine::with_worker(talk, &WORKER).await;
             }
-            1 if paused.is_none() => {
+            1 if frozen.is_none() => {
                 workers[index].signal("STOP");
-                paused = Some((index, Instant::now()));
+                frozen = Some((index, Instant::now()));
             }
             2 if dice.below(2) == 0 => {
                 postgres.crash();
@@ -216,7 +216,7 @@ async fn two_hundred_runs_with_blows_at_random_moments() {
         }
         blows[blow] += 1;
     }
-    if let Some((index, _)) = paused {
+    if let Some((index, _)) = frozen {
         workers[index].signal("CONT");
     }
     talk.settle().await;

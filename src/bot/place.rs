@@ -116,13 +116,13 @@ impl Place {
 
     /// Where `run` works, with the settings that `tip` has.
     pub(super) async fn site(&self, run: &RunId, tip: CommitId) -> Result<Site> {
-        self.site_on(self.objects_of(run)?, tip).await
+        let repo = self.objects_of(run)?;
+        self.store.unpack_parcels(run, &repo).await?;
+        self.site_on(repo, tip).await
     }
 
     pub(super) async fn site_on(&self, repo: Repo, tip: CommitId) -> Result<Site> {
         let checkout = self.workflow.as_ref().and_then(|workflow| workflow.checkout.as_ref());
-        let repo = self.objects_of(run)?;
-        self.store.unpack_parcels(run, &repo).await?;
         Ok(Site {
             settings: self.settings(tip, &mut Vec::new()).await?,
             repo,

@@ -1,7 +1,6 @@
 //! `mini-ork improve`
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -13,14 +12,14 @@ use super::records::user;
 use super::signals::cancel_on_signal;
 use super::terminal::say;
 use super::versions::describe;
-use crate::bot::{Bot, OwnerTips};
+use super::worker;
 use crate::config::{AppSettings, Environment};
-use crate::engine::{Commission, Engine, Ground, Improved};
+use crate::engine::{Commission, Ground, Improved};
 use crate::fault::bad_input;
-use crate::github::{Access, App};
+use crate::github::App;
 use crate::lanes::Lanes;
 use crate::recipe::Bundle;
-use crate::store::{Database, RepoKey, Store};
+use crate::store::{RepoKey, Store};
 use crate::text::one_line;
 
 #[derive(clap::Args)]
@@ -94,19 +93,9 @@ async fn for_service(
     let settings = AppSettings::find(env, &home)?.ok_or_else(|| {
         bad_input!("there is no GitHub App here; run this with the service's environment")
     })?;
-    let database = Database::locate(env, &home)?;
-    let store = Store::open(&database, &home).await?;
+    let store = Store::configured(env, &home).await?;
     let repository = served(&store, name).await?;
-    let access = Arc::new(Access::App(App::new(&settings)?.into()));
-    let sandbox =
-        operator.sandbox(&[database.files(), vec![settings.private_key_file]].concat()).await?;
-    let engine = Arc::new(Engine {
-        home,
-        env: env.clone(),
-        sandbox,
-        lanes: Lanes::new(operator.agents()?, env),
-    });
-    let bot = Bot { access, store, engine, workflow: None, owner_tips: OwnerTips::default() };
+    let bot = worker::bot(&operator, &settings, App::new(&settings)?, &store).await?;
     let improved = bot.improve(&bot.at(&repository)?, commission).await;
     bot.store.close().await;
     improved

@@ -182,7 +182,7 @@ async fn dispatch(command: Command, env: &Environment) -> Result<Exit> {
             Ok(Exit::Done)
         }
         Command::Certify(args) => certify::run(args, env).await,
-        Command::Replay(args) => replay::run(args, env).await,
+        Command::Replay(args) => Box::pin(replay::run(args, env)).await,
         Command::Serve(args) => serve::run(args, env).await,
         Command::Worker(args) => worker::run(args, env).await,
         Command::Backup(args) => backup::back_up(args, env).await,

@@ -100,26 +100,16 @@ impl CrewArgs {
         app: App,
         store: &Store,
     ) -> Result<Crew> {
-        let (env, home) = (operator.env.clone(), operator.home.clone());
-        let lanes = Lanes::new(operator.agents()?, &env);
-        let catalog = Catalog::without_repository(&home);
+        let (quotas, bot) = (app.quotas(), bot(operator, settings, app, store).await?);
+        let catalog = Catalog::without_repository(&operator.home);
         let (recipe, _) = catalog.choose("", Some(Recipe::DEFAULT), &mut Vec::new())?;
-        warn_of(&lanes.check(recipe.lanes())?);
-        let mut secrets = Store::private_paths(&env, &home)?;
-        secrets.push(settings.private_key_file.clone());
-        let sandbox = operator.sandbox(&secrets).await?;
+        warn_of(&bot.engine.lanes.check(recipe.lanes())?);
         if let Some(archive) = store.archive() {
             archive.try_out().await?;
         }
         Ok(Crew {
-            quotas: app.quotas(),
-            bot: Bot {
-                access: Arc::new(Access::App(app.into())),
-                store: store.clone(),
-                engine: Arc::new(Engine { home, env, sandbox, lanes }),
-                workflow: None,
-                owner_tips: OwnerTips::default(),
-            },
+            quotas,
+            bot,
             owners: owners(operator, settings)?,
             workers,
             per_repository: self.per_repository,
@@ -132,6 +122,27 @@ impl CrewArgs {
             },
         })
     }
+}
+
+/// The App's bot, with its sandbox started.
+pub async fn bot(
+    operator: &Operator<'_>,
+    settings: &AppSettings,
+    app: App,
+    store: &Store,
+) -> Result<Bot> {
+    let (env, home) = (operator.env.clone(), operator.home.clone());
+    let lanes = Lanes::new(operator.agents()?, &env);
+    let mut secrets = Store::private_paths(&env, &home)?;
+    secrets.push(settings.private_key_file.clone());
+    let sandbox = operator.sandbox(&secrets).await?;
+    Ok(Bot {
+        access: Arc::new(Access::App(app.into())),
+        store: store.clone(),
+        engine: Arc::new(Engine { home, env, sandbox, lanes }),
+        workflow: None,
+        owner_tips: OwnerTips::default(),
+    })
 }
 
 pub fn owners(operator: &Operator<'_>, settings: &AppSettings) -> Result<Owners> {

@@ -44,6 +44,8 @@ async fn begin_here_and_merge_there(talk: &mut Conversation, objects: impl Fn() 
     assert_eq!((objects(), evidence("change.patch").is_ok()), (0, false));
     assert_eq!(talk.runs().await, ["published PROVEN"]);
     assert_eq!(talk.query("SELECT DISTINCT action FROM audit_log").await, ["approve"]);
+    let track_record = "SELECT runs || ' run, ' || merged || ' merged' FROM track_records";
+    assert_eq!(talk.query(track_record).await, ["1 run, 1 merged"]);
 }
 
 #[tokio::test]

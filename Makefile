@@ -1,4 +1,4 @@
-.PHONY: demo demo-live test test-all test-kills lint system
+.PHONY: bench fuzz demo demo-live test test-all test-kills lint system
 
 # One build for every target, so that the second command reuses the first one's.
 BUILD = cargo build --locked --bins --examples
@@ -23,6 +23,14 @@ test-all: test
 # Where its kills land differs from run to run, so it is not among the checks of a change.
 test-kills: system
 	cargo test --locked --test it -- --ignored --nocapture random_moments
+
+# The property tests on new cases, for FUZZ_SECONDS.
+FUZZ_SECONDS = 120
+fuzz:
+	end=$$(($$(date +%s) + $(FUZZ_SECONDS))); while seed=$$(date +%s); [ $$seed -lt $$end ]; do \
+		echo "seed $$seed"; PROPTEST_CASES=10000 PROPTEST_RNG_SEED=$$seed \
+			cargo test --locked --quiet --lib -- bot::command kickoff proof::runners sandbox::proxy || exit; \
+	done
 
 lint: system
 	.ci/lint

@@ -35,12 +35,7 @@ pub mod secrets;
 pub mod text;
 pub mod verdict;
 
-/// Property tests try the same cases on every run.
 #[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    proptest::test_runner::Config {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Default::default()
-    }
-}
+mod properties;
+#[cfg(test)]
+use properties::seeded;

@@ -164,6 +164,13 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::properties::{MARKUP, mangled};
+
+    const COMMENTS: &[&str] = &[
+        "Thanks!\n\n/mini-ork approve abc1234\n",
+        "/mini-ork waive abc1234: a typo\n/mini-ork revise the name\nand the test",
+        "<details>\n\n/mini-ork reject\n\n</details>\n\n/mini-ork run docs",
+    ];
 
     #[test]
     fn commands_as_people_type_them() {
@@ -202,6 +209,13 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn no_text_makes_a_command_of_a_quotation(comment in mangled(COMMENTS, MARKUP)) {
+            parse(&comment);
+            let quoted = comment.replace("\r\n", "\n").replace(['\n', '\r'], "\n> ");
+            prop_assert_eq!(parse(&format!("> {quoted}")), []);
+        }
 
         #[test]
         fn a_quoted_or_hidden_command_is_not_one(

@@ -67,6 +67,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::properties::{MARKUP, mangled};
 
     const CLEAN: &str = "## Problem\n\n`tally` skips the last item. It is bad.\n\n## Scope\n\nOnly `src/tally.js` may be edited.\nNo other file may be touched.\n\n## Success\n\nSee `docs/a.md`.\n";
 
@@ -100,6 +101,13 @@ mod tests {
             let saved = parse(&format!("{bom}{}", typed.replace('\n', &newline)));
             let clean = parse(CLEAN);
             prop_assert_eq!((saved.title, saved.scope), (clean.title, clean.scope));
+        }
+
+        #[test]
+        fn a_mangled_kickoff_reads_the_same_when_windows_saves_it(text in mangled(&[CLEAN], MARKUP)) {
+            let text = text.replace('\r', "");
+            let read = |text: &str| Kickoff::parse("k.md", text).ok();
+            prop_assert_eq!(read(&format!("\u{feff}{}", text.replace('\n', "\r\n"))), read(&text));
         }
 
         #[test]

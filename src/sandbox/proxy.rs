@@ -145,7 +145,7 @@ impl Proxy {
 fn target(method: &Method, uri: &str) -> Option<(Url, String)> {
     let scheme = if method == Method::CONNECT { "https://" } else { "" };
     let url = Url::parse(&format!("{scheme}{uri}")).ok()?;
-    let authority = authority(&url)?;
+    let authority = authority(&url).filter(|_| matches!(url.scheme(), "http" | "https"))?;
     Some((url, authority))
 }
 
@@ -166,9 +166,27 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::properties::mangled;
+
+    #[test]
+    fn a_scheme_whose_hosts_are_not_normalised_is_refused() {
+        assert_eq!(target(&Method::GET, "other://%2example:80/"), None);
+    }
 
     proptest! {
         #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn what_is_allowed_is_what_is_dialled_however_it_is_spelled(
+            uri in mangled(&["http://a.example:8080/b?c", "a.example:443"], &["@", ":", "/", "\\", "#", "?", ".", "%2e", "[", "]", "\t", "。", "0x7f"]),
+            method in prop::sample::select(&[Method::GET, Method::CONNECT]),
+        ) {
+            if let Some((url, allowed)) = target(&method, &uri) {
+                let dialled = Url::parse(&format!("https://{allowed}")).unwrap();
+                prop_assert_eq!(dialled.host(), url.host());
+                prop_assert_eq!(dialled.port_or_known_default(), url.port_or_known_default());
+            }
+        }
 
         #[test]
         fn the_host_is_the_one_that_would_be_dialled(

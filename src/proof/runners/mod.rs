@@ -96,6 +96,31 @@ mod tests {
     use proptest::sample::select;
 
     use super::*;
+    use crate::properties::mangled;
+
+    const REPORTS: &[&str] = &[
+        "     Running tests/a.rs (target/debug/deps/a-0f)\nrunning 2 tests\ntest a ... ok\ntest b ... FAILED\n\n---- b stdout ----\nno\n\ntest result: FAILED.\n   Doc-tests c\nrunning 1 test\ntest src/lib.rs - f (line 3) ... ok\n",
+        "    Starting 2 tests across 1 binary\n        PASS [   0.004s] a::b c\n        FAIL [   0.1s] (2/2) a d\n",
+        "=== RUN   TestA\n=== RUN   TestA/b\n--- FAIL: TestA (0.00s)\n    --- PASS: TestA/b (0.00s)\nFAIL\tpkg\t0.1s\nFAIL\tother [build failed]\n",
+        "{\"Action\":\"output\",\"Package\":\"p\",\"Test\":\"TestA\",\"Output\":\"--- PASS: TestA (0s)\\n\"}\n{\"Action\":\"pass\",\"Package\":\"p\"}\n",
+        "TAP version 14\n# Subtest: a\n    not ok 1 - b # TODO\n    1..1\nok 1 - a # time=1ms\n1..1\n",
+    ];
+    const PIECES: &[&str] = &[
+        "\n",
+        "\r",
+        " ",
+        "\t",
+        "#",
+        "(",
+        ")",
+        "[",
+        "::",
+        "/",
+        " ... ",
+        "é",
+        "\u{1b}[1m",
+        "99999999999999999999",
+    ];
 
     /// Each test in `output`, as `name: Status`.
     pub fn statuses(output: &str) -> Vec<String> {
@@ -141,6 +166,11 @@ mod tests {
 
         #[test]
         fn results_do_not_depend_on_chunking(output in any_output(), size in 1..40_usize) {
+            prop_assert_eq!(in_chunks(&output, size), statuses(&output));
+        }
+
+        #[test]
+        fn a_mangled_report_is_read_alike_in_any_chunks(output in mangled(REPORTS, PIECES), size in 1..40_usize) {
             prop_assert_eq!(in_chunks(&output, size), statuses(&output));
         }
 

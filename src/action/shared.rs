@@ -159,7 +159,7 @@ impl Share {
             }
             match self.shelf.write(&files, &format!("Saved by {}\n", self.author)).await {
                 Err(error) if error.is::<LeaseLost>() => {}
-                written => return written,
+                written => return written.map(|()| self.imported = self.shelf.tip()),
             }
         }
     }

@@ -9,13 +9,14 @@
 //! | `catalog` | which recipe a run follows |
 //! | `walk` | which node runs next, and with what; it does no work itself |
 //! | `nodes` | the work of each kind of node, at the `benches` |
-//! | `reflect`, `settle`, `escalation` | what follows the verdict |
+//! | `reflect`, `credit`, `settle`, `escalation` | what follows the verdict |
 //! | `improve` | benchmarks of amended recipes, which are made of ordinary runs |
 //! | `session`, `ledger` | one sitting at a run, and what it writes |
 
 mod benches;
 mod budget;
 mod catalog;
+mod credit;
 mod delivery;
 mod escalation;
 mod improve;

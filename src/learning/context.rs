@@ -10,13 +10,12 @@ use crate::recipe::{NodeType, Recipe};
 use crate::store::Namespace::{Artifact, Failure, Recovery, Task, UserPreference};
 use crate::store::{Given, Lesson, Memory, Namespace, Pack};
 
-/// These bear on any task, so the weightiest are considered though they share no word with it.
-const GENERAL: [Namespace; 3] = [UserPreference, Failure, Recovery];
+/// These bear on any task, so the weightiest have this relevance though they share no word with it.
+/// One rare word in common counts 1.
+const GENERAL: [(Namespace, f64); 3] = [(UserPreference, 1.0), (Failure, 0.2), (Recovery, 0.2)];
 const GENERAL_LESSONS: u32 = 12;
-/// As much as one rare word in common.
-const GENERAL_RELEVANCE: f64 = 1.0;
-/// More than a few common words come to.
-const LEAST_RELEVANCE: f64 = 0.75;
+/// For the other namespaces. It is more than a few common words come to.
+const LEAST_RELEVANCE: f64 = 0.35;
 /// Fewer than any tokenizer needs for prose, so that a budget errs on the safe side.
 const BYTES_PER_TOKEN: usize = 3;
 /// For a lesson's id and namespace in the prompt.
@@ -59,18 +58,20 @@ pub async fn assemble(
 /// By relevance times weight, the best first.
 async fn rank(memory: Memory<'_>, recipe: &str, kickoff: &str) -> Result<Vec<Lesson>> {
     let mut found = memory.matching(&words::terms(kickoff)).await?;
-    for namespace in GENERAL {
+    for (namespace, _) in GENERAL {
         let weightiest =
             memory.weightiest(namespace, recipe_for(namespace, recipe), GENERAL_LESSONS);
         found.extend(weightiest.await?.into_iter().map(|lesson| (lesson, 0.0)));
     }
     let mut ids = HashSet::new();
     let scored = found.into_iter().filter_map(|(lesson, shared)| {
-        let relevance =
-            shared + if GENERAL.contains(&lesson.namespace) { GENERAL_RELEVANCE } else { 0.0 };
+        let general = GENERAL.iter().find(|(namespace, _)| *namespace == lesson.namespace);
+        let relevance = shared + general.map_or(0.0, |(_, relevance)| *relevance);
         let applies = lesson.recipe == recipe_for(lesson.namespace, recipe) && !has_faded(&lesson);
-        (applies && relevance >= LEAST_RELEVANCE && ids.insert(lesson.id.clone()))
-            .then_some((relevance * lesson.weight, lesson))
+        (applies
+            && (general.is_some() || shared >= LEAST_RELEVANCE)
+            && ids.insert(lesson.id.clone()))
+        .then_some((relevance * lesson.weight, lesson))
     });
     let mut scored: Vec<_> = scored.collect();
     scored.sort_by(|(one, _), (other, _)| other.total_cmp(one));

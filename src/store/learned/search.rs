@@ -25,7 +25,7 @@ impl Memory<'_> {
     }
 
     /// The lessons that have most in common with `terms`, each with how much. A word that no other
-    /// lesson has counts 1, and the commonest about a fifth of that.
+    /// lesson has counts 1, and the commonest a tenth.
     pub async fn matching(&self, terms: &[String]) -> Result<Vec<(Lesson, f64)>> {
         if terms.is_empty() {
             return Ok(Vec::new());
@@ -40,7 +40,7 @@ impl Memory<'_> {
         let hits = (2..terms.len() + 2).map(newest).collect::<Vec<_>>().join(" UNION ALL ");
         let query = self.query(AssertSqlSafe(format!(
             "SELECT entry.*, relevance FROM (
-                 SELECT entry_id, CAST(SUM(8.0 / (holders + 7)) AS DOUBLE PRECISION) AS relevance
+                 SELECT entry_id, CAST(SUM(CASE WHEN holders < {LESSONS_PER_TERM} THEN 8.0 / (holders + 7) ELSE 0.1 END) AS DOUBLE PRECISION) AS relevance
                  FROM ({hits}) hits GROUP BY entry_id ORDER BY relevance DESC, entry_id LIMIT {MAX_MATCHES}
              ) best CROSS JOIN memory_entries entry
              WHERE entry.repository = $1 AND entry.id = best.entry_id"

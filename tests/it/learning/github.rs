@@ -1,11 +1,13 @@
 //! Learning in the service and in the Action.
 
 use insta::assert_snapshot;
+use mini_ork::learning::registry;
+use mini_ork::recipe::Bundle;
 use serde_json::{Value, json};
 use stand_ins::model::Reply;
 
 use super::without_ids;
-use crate::support::{BOT_PERMISSIONS, Conversation, Ran, stats};
+use crate::support::{BOT_PERMISSIONS, Conversation, Ran, isolated, stats};
 
 fn last_prompt(talk: &Conversation, role: &str) -> String {
     stats::requests_of(&talk.deployment.model, role).pop().expect("a request").text()
@@ -78,14 +80,57 @@ async fn a_pull_request_that_is_left_to_people_and_closed_counts_as_rejected() {
     assert_eq!((&record["merged"], &record["rejected"]), (&json!(0), &json!(1)));
 }
 
+#[tokio::test]
+async fn the_action_follows_a_promoted_version_and_its_schedule_finds_a_revert() {
+    let talk = Conversation::prepare(stats::FILES).await;
+    let amendment = json!({"kind": "prompt", "node": "implementer", "advice": "Mind the gap."});
+    let promoted = json!([{
+        "repository": format!("github:{}", talk.repo.id()), "id": "v1", "recipe": "code-fix",
+        "amendment": amendment.to_string(), "status": "promoted", "reason": "", "created_at": 1, "updated_at": 1,
+        "recipe_digest": registry::digest_of(&Bundle::built_in("code-fix").unwrap()),
+    }]);
+    let files = [("table.workflow_versions", &*promoted.to_string())];
+    let seeded = talk.repo.push("writer", "seed", &files).await;
+    talk.git(&format!("git update-ref refs/mini-ork/shared $(git ls-tree {seeded} table.workflow_versions | git mktree | xargs git commit-tree -m Seed)"));
+    stats::script(&talk.deployment.model, stats::fix_with_test());
+
+    talk.bot_job(&talk.repo.label(talk.issue, "writer", "mini-ork").await).exits_with(0);
+
+    assert!(last_prompt(&talk, stats::IMPLEMENTER).contains("Mind the gap."));
+    assert!(talk.status_comment().contains("`code-fix@v1`"));
+    assert_eq!(
+        ask(&talk, "--action", &["versions", "rollback", "v1"])["rolled_back"],
+        json!(["v1"])
+    );
+    assert_eq!(ask(&talk, "--action", &["versions"])["versions"][0]["status"], "rolled_back");
+
+    talk.bot_job(&talk.repo.comment(talk.pull().number, "writer", "/mini-ork approve").await)
+        .exits_with(0);
+    talk.revert().await;
+    talk.job("schedule", json!({}), &BOT_PERMISSIONS).exits_with(0);
+
+    let record = ask(&talk, "--action", &["memory", "record"]);
+    assert_eq!((&record["merged"], &record["reverted"]), (&json!(1), &json!(1)));
+}
+
 impl Conversation {
-    /// Undoes the merged pull request, in the words that git has for that.
+    /// Undoes the merged pull request, with a message that does not name it.
     async fn revert(&self) {
-        let script = "export GIT_AUTHOR_NAME=w GIT_AUTHOR_EMAIL=w@example.invalid GIT_COMMITTER_NAME=w GIT_COMMITTER_EMAIL=w@example.invalid
-            git commit-tree 'main~1^{tree}' -p main -m 'Revert \"The median\"'";
-        let mut shell = crate::support::isolated("sh", &self.repo.git_dir());
-        let commit = Ran::of(shell.args(["-ec", script]).current_dir(self.repo.git_dir())).stdout;
-        self.repo.force_push("writer", "main", commit.trim()).await;
+        let commit = self.git("git commit-tree 'main~1^{tree}' -p main -m 'Revert \"The median\"'");
+        self.repo.force_push("writer", "main", &commit).await;
+    }
+
+    /// A shell script in the repository on GitHub.
+    fn git(&self, script: &str) -> String {
+        let mut shell = isolated("sh", &self.repo.git_dir());
+        for part in ["AUTHOR", "COMMITTER"] {
+            shell
+                .env(format!("GIT_{part}_NAME"), "writer")
+                .env(format!("GIT_{part}_EMAIL"), "writer@example.invalid");
+        }
+        let ran = Ran::of(shell.args(["-ec", script]).current_dir(self.repo.git_dir()));
+        assert_eq!(ran.code, 0, "{}", ran.stderr);
+        ran.stdout.trim().to_owned()
     }
 }
 

@@ -3,6 +3,7 @@
 mod github;
 mod improve;
 mod memory;
+mod postgres;
 mod routing;
 mod store;
 

@@ -8,6 +8,9 @@ mod action;
 pub mod cli;
 pub mod service;
 
+// Pages: what a browser shows of runs.
+mod pages;
+
 // Bot: what events mean, over a client that only speaks the API.
 pub mod bot;
 pub mod github;

@@ -10,6 +10,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::Url;
+use uuid::Uuid;
 
 use crate::config::Environment;
 
@@ -23,6 +24,11 @@ const NAME_ENDINGS: &[&str] =
 
 /// Longest first, so that a secret within another leaves no remainder.
 static KNOWN: RwLock<Vec<String>> = RwLock::new(Vec::new());
+
+/// A new secret, in hex, with 244 random bits.
+pub fn generate() -> String {
+    format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple())
+}
 
 /// From now on, `secret` is recognised: as it is, and as JSON or a URL would spell it.
 pub fn remember(secret: &str) {

@@ -143,7 +143,7 @@ impl Job<'_> {
             let summary = place.summary(&run).await?;
             let level =
                 if summary.verdict == Verdict::Proven { Level::Notice } else { Level::Warning };
-            self.report(&place, &summary, level)?;
+            self.report(&place, &summary, level).await?;
         }
         released.and(ended.unwrap_or(Ok(Ok(())))?)
     }

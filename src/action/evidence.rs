@@ -3,6 +3,7 @@
 //! | File | Holds |
 //! |---|---|
 //! | those of the run directory | the patch, the report, the logs and the conversations |
+//! | `page.html` | the run's page |
 //! | `replay.json` | the request and the judgement |
 //! | `objects.pack` | the judged commit, less what its base has |
 
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::bot::Place;
 use crate::fault::bad_input;
+use crate::pages::{Audience, RunPage};
 use crate::recipe::Origin;
 use crate::store::{Judgement, Request, Run, RunDir};
 use crate::text::count;
@@ -73,7 +75,7 @@ impl Record {
 }
 
 /// Copies what this job has of `run` into a directory under `into`. Says whether it had anything.
-pub(super) fn gather(place: &Place, run: &Run, into: &Path) -> Result<bool> {
+pub(super) async fn gather(place: &Place, run: &Run, into: &Path) -> Result<bool> {
     let (dir, target) = (RunDir::of(&place.home, &run.id), into.join(run.id.as_str()));
     if !dir.path().exists() {
         return Ok(false);
@@ -86,5 +88,7 @@ pub(super) fn gather(place: &Place, run: &Run, into: &Path) -> Result<bool> {
         }
     }
     fs::write(target.join(RECORD), serde_json::to_vec_pretty(&Record::of(run))?)?;
+    let page = RunPage::load(&place.store, run, Audience::Operator, place.github.server());
+    fs::write(target.join(RunPage::FILE), page.await?.html(None)?)?;
     Ok(true)
 }

@@ -93,6 +93,7 @@ impl<'a> Job<'a> {
             store: Store::open(&Database::Sqlite(file), &self.home).await?,
             home: self.home.clone(),
             workflow: Some(self.workflow.clone()),
+            public_url: None,
             owner_tips: self.owner_tips.clone(),
             progress: Progress::default(),
         })
@@ -106,14 +107,15 @@ impl<'a> Job<'a> {
             access: Arc::new(Access::Token(self.github.clone().into())),
             store: place.store.clone(),
             workflow: place.workflow.clone(),
+            public_url: None,
             owner_tips: self.owner_tips.clone(),
         })
     }
 
     /// Gives the runner a run's result, and lays its evidence out for the upload.
-    pub fn report(&self, place: &Place, summary: &Summary, level: Level) -> Result<()> {
+    pub async fn report(&self, place: &Place, summary: &Summary, level: Level) -> Result<()> {
         self.runner.report(summary, level)?;
-        if evidence::gather(place, &summary.run, &self.evidence)? {
+        if evidence::gather(place, &summary.run, &self.evidence).await? {
             // A workflow's run may upload no name twice, and may have several jobs for one run.
             let name =
                 format!("mini-ork-{}-{:.4}", summary.run.id, uuid::Uuid::new_v4().to_string());

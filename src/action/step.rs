@@ -24,7 +24,7 @@ impl Job<'_> {
         };
         let bot = self.bot(&place, fork.tip).await?;
         let worked = self.cancel.run_until_cancelled(Box::pin(attend::drain(&bot))).await;
-        let exit = self.conclude(&place, &place.summary(&run).await?)?;
+        let exit = self.conclude(&place, &place.summary(&run).await?).await?;
         worked.map_or(Ok(Exit::Interrupted), |worked| worked.map(|()| exit))
     }
 
@@ -38,7 +38,7 @@ impl Job<'_> {
         let errand = bot.run_errand(&place, base, kickoff, recipe, self.cancel.clone());
         let summary = share.kept_current(Box::pin(errand)).await;
         share.save().await;
-        self.conclude(&place, &summary?)
+        self.conclude(&place, &summary?).await
     }
 
     /// From the workspace, where an earlier step may have written it, or else from the base branch.
@@ -59,9 +59,9 @@ impl Job<'_> {
         Kickoff::parse(&path, &text)
     }
 
-    fn conclude(&self, place: &Place, summary: &Summary) -> Result<Exit> {
+    async fn conclude(&self, place: &Place, summary: &Summary) -> Result<Exit> {
         let passes = summary.verdict == Verdict::Proven || summary.is_waived;
-        self.report(place, summary, if passes { Level::Notice } else { Level::Error })?;
+        self.report(place, summary, if passes { Level::Notice } else { Level::Error }).await?;
         Ok(match summary.run.status {
             Status::Cancelled => Exit::Interrupted,
             Status::Waiting => Exit::Waiting,

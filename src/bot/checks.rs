@@ -71,8 +71,12 @@ pub fn of(
     waiver: Option<&Waiver>,
     approval: Approval,
 ) -> Vec<CheckRun> {
+    let linked = |result: &GateResult| CheckRun {
+        details_url: place.page_of(&run.id).map(|page| format!("{page}#gate-{}", result.name)),
+        ..gate(result)
+    };
     let mut checks: Vec<_> =
-        report.gates.iter().filter(|gate| has_check_run(gate)).map(gate).collect();
+        report.gates.iter().filter(|gate| has_check_run(gate)).map(linked).collect();
     for check in &mut checks {
         if waiver.is_some() && check.conclusion == Conclusion::ActionRequired {
             check.conclusion = Conclusion::Neutral;
@@ -105,9 +109,12 @@ pub fn of(
         approval,
         CheckRun { buttons, ..check(VERDICT, conclusion, &title(report, waiver), &summary) },
     ]);
-    // GitHub starts no workflow for a button on a check run that a workflow made.
-    for check in checks.iter_mut().filter(|_| place.workflow.is_some()) {
-        check.buttons.clear();
+    for check in &mut checks {
+        check.details_url = check.details_url.take().or_else(|| place.details_of(&run.id));
+        // GitHub starts no workflow for a button on a check run that a workflow made.
+        if place.workflow.is_some() {
+            check.buttons.clear();
+        }
     }
     checks
 }
@@ -152,7 +159,10 @@ pub async fn belong_to_a_run(place: &Place, head: CommitId) -> Result<bool> {
 /// What takes the place of a posted verdict once it is waived.
 pub fn waived(verdict: Verdict, posted: &Check, waiver: &Waiver) -> CheckRun {
     let summary = format!("{}\n\n{}", waiver.markdown(), posted.summary);
-    check(VERDICT, Conclusion::Neutral, &format!("{verdict}, {}", waiver.title()), &summary)
+    CheckRun {
+        details_url: Some(posted.url.clone()).filter(|url| !url.is_empty()),
+        ..check(VERDICT, Conclusion::Neutral, &format!("{verdict}, {}", waiver.title()), &summary)
+    }
 }
 
 pub fn cannot_judge(cause: &str) -> CheckRun {
@@ -213,7 +223,13 @@ fn check(name: &str, conclusion: Conclusion, title: &str, summary: &str) -> Chec
         summary: fitted(summary),
         annotations: Vec::new(),
     };
-    CheckRun { name: format!("{PREFIX}{name}"), conclusion, output, buttons: Vec::new() }
+    CheckRun {
+        name: format!("{PREFIX}{name}"),
+        conclusion,
+        output,
+        details_url: None,
+        buttons: Vec::new(),
+    }
 }
 
 /// The gravest first, since only so many fit.

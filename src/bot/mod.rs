@@ -52,6 +52,7 @@ pub use self::queue::Turn;
 pub use self::readiness::Unready;
 pub use self::summary::{Summary, failure, nothing_to_do};
 pub use self::sweep::{Found, MEMORY};
+use crate::config::PublicUrl;
 use crate::engine::Engine;
 use crate::event::Status;
 use crate::github::webhook::{Event, Notice};
@@ -68,6 +69,8 @@ pub struct Bot {
     pub engine: Arc<Engine>,
     /// Absent in the service.
     pub workflow: Option<Workflow>,
+    /// Where the service shows its pages, if it knows.
+    pub public_url: Option<PublicUrl>,
     pub owner_tips: OwnerTips,
 }
 
@@ -126,6 +129,7 @@ impl Bot {
             store: self.store.clone(),
             home: self.engine.home.clone(),
             workflow: self.workflow.clone(),
+            public_url: self.public_url.clone(),
             owner_tips: self.owner_tips.clone(),
             progress: Progress::default(),
         })

@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 
 use super::outbox::Outbox;
 use super::{OwnerTips, Workflow};
-use crate::config::{Home, RepoSettings, Warning};
+use crate::config::{Home, PublicUrl, RepoSettings, Warning};
 use crate::engine::Site;
 use crate::github::Client;
 use crate::store::{IssueRun, Progress, RunDir, RunId, Store};
@@ -22,6 +22,7 @@ pub struct Place {
     pub store: Store,
     pub home: Home,
     pub workflow: Option<Workflow>,
+    pub public_url: Option<PublicUrl>,
     pub owner_tips: OwnerTips,
     /// That of the sitting at a run, if this is for one.
     pub progress: Progress,
@@ -65,6 +66,16 @@ impl Place {
             Some(keeper) => keeper.save().await,
             None => Ok(()),
         }
+    }
+
+    /// The service's page of `run`.
+    pub(super) fn page_of(&self, run: &RunId) -> Option<String> {
+        Some(self.public_url.as_ref()?.at(&format!("/runs/{run}")))
+    }
+
+    /// Where the evidence of `run` is: on its page, or among the artifacts of the workflow's run.
+    pub(super) fn details_of(&self, run: &RunId) -> Option<String> {
+        self.page_of(run).or_else(|| Some(self.workflow.as_ref()?.url.clone()))
     }
 
     pub(super) fn test_command(&self) -> Option<String> {

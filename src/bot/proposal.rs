@@ -146,8 +146,9 @@ impl Proposal<'_> {
         let (outbox, github) = (self.place.outbox(), &self.place.github);
         let verdict =
             run.judgement.as_ref().map_or(Verdict::Unverified, crate::store::Judgement::verdict);
-        let given =
+        let mut given =
             checks::approval_given(&self.place.store.decisions(&run.id).await?.approvers(head));
+        given.details_url = self.place.details_of(&run.id);
         let marker = checks::marker(&self.posting(head, verdict).await?, &given);
         let id = outbox.check_run(&marker, head, &given).await?;
         outbox.at_least_once(&format!("{marker}/given"), github.update_check_run(id, &given)).await

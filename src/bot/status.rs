@@ -149,6 +149,7 @@ pub async fn text(place: &Place, id: &RunId) -> Result<String> {
             parts
         }
     };
+    parts.extend(place.page_of(id).map(|page| format!("[See the evidence](<{page}>)")));
     parts.extend(report::warnings(&run));
     Ok(parts.join("\n\n"))
 }

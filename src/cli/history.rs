@@ -1,6 +1,9 @@
 //! `mini-ork runs` and `show`
 
 use std::fmt::Write;
+use std::fs;
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -9,9 +12,11 @@ use serde_json::json;
 use super::exit::Exit;
 use super::records::{PlaceArgs, Records};
 use super::terminal::{self, table};
-use crate::config::Environment;
+use crate::config::{Environment, GitHubUrls};
 use crate::engine::{Report, triage};
 use crate::event::Status;
+use crate::fault::bad_input;
+use crate::pages::{Audience, RunPage};
 use crate::store::{Checkpoint, Judgement, Point, Run, RunDir, RunId};
 use crate::text::one_line;
 
@@ -31,6 +36,12 @@ pub struct List {
 pub struct Show {
     /// The id of a run in the run home
     run: RunId,
+    /// Write the run's page as one HTML file, to stdout or, at a terminal, in the run's directory
+    #[arg(long, conflicts_with = "json")]
+    html: bool,
+    /// Where to write the page instead
+    #[arg(long, short, value_name = "FILE", requires = "html")]
+    output: Option<PathBuf>,
     #[command(flatten)]
     place: PlaceArgs,
 }
@@ -60,7 +71,7 @@ pub async fn list(args: List, env: &Environment) -> Result<Exit> {
         let rows = runs.iter().map(|run| {
             let verdict = verdict(run).map(|verdict| verdict.to_string()).unwrap_or_default();
             let (cost, title) = (format!("${:.2}", run.cost_usd), run.request.title.clone());
-            [run.id.to_string(), run.recipe.clone(), standing(run), verdict, cost, title]
+            [run.id.to_string(), run.recipe.clone(), run.standing(), verdict, cost, title]
         });
         let table = table(["RUN", "RECIPE", "STATUS", "VERDICT", "COST", "TITLE"], rows);
         Ok(if runs.is_empty() { "There are no runs.".to_owned() } else { table })
@@ -71,17 +82,14 @@ pub async fn list(args: List, env: &Environment) -> Result<Exit> {
 pub async fn show(args: Show, env: &Environment) -> Result<Exit> {
     let Records { home, store, .. } = Records::open(&args.place, env).await?;
     let (run, dir) = (store.run(&args.run).await?, RunDir::of(&home, &args.run));
-    store.bring_copy(&run).await?;
-    let (checkpoints, mut children) = (store.checkpoints(&run.id).await?, Vec::new());
-    for id in store
-        .descendants(run.request.lineage.as_ref().map_or(&run.id, |lineage| &lineage.root))
-        .await?
-    {
-        let other = store.run(&id).await?;
-        if other.request.lineage.as_ref().is_some_and(|lineage| lineage.parent == run.id) {
-            children.push(other);
-        }
+    if args.html {
+        let server = GitHubUrls::from_env(env)?.server;
+        let page = RunPage::load(&store, &run, Audience::Operator, &server).await?;
+        store.close().await;
+        return write_page(&page.html(None)?, args.output, &dir).map(|()| Exit::Done);
     }
+    store.bring_copy(&run).await?;
+    let (checkpoints, children) = (store.checkpoints(&run.id).await?, store.children(&run).await?);
     let report = Report::of(&run, &dir);
     let triage = triage(&run, &report, &store.events(&run.id).await?);
     store.close().await;
@@ -99,7 +107,7 @@ pub async fn show(args: Show, env: &Environment) -> Result<Exit> {
     args.place.print(&shown, || {
         let title = one_line(&run.request.title, 200);
         let mut text =
-            format!("{} ({}, {}): {title}\n\n{triage}\n", run.id, run.recipe, standing(&run));
+            format!("{} ({}, {}): {title}\n\n{triage}\n", run.id, run.recipe, run.standing());
         if !checkpoints.is_empty() {
             let rows = checkpoints
                 .iter()
@@ -109,7 +117,7 @@ pub async fn show(args: Show, env: &Environment) -> Result<Exit> {
         if !children.is_empty() {
             let rows = children
                 .iter()
-                .map(|child| [child.id.to_string(), child.recipe.clone(), standing(child)]);
+                .map(|child| [child.id.to_string(), child.recipe.clone(), child.standing()]);
             writeln!(text, "\n{}", table(["CHILD", "RECIPE", "STATUS"], rows))?;
         }
         Ok(text + &terminal::render(&run, &report, &dir)?)
@@ -117,10 +125,16 @@ pub async fn show(args: Show, env: &Environment) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// A run whose process has died is still `running` in the database, since nothing was there to write otherwise.
-fn standing(run: &Run) -> String {
-    match run.status {
-        Status::Running if !run.is_held => "interrupted".to_owned(),
-        status => status.to_string(),
-    }
+/// A terminal is no place for it, so there it goes to a file in the run directory.
+fn write_page(html: &str, output: Option<PathBuf>, dir: &RunDir) -> Result<()> {
+    let file = match output {
+        Some(file) => {
+            fs::write(&file, html)
+                .map_err(|error| bad_input!("cannot write {}: {error}", file.display()))?;
+            file
+        }
+        None if io::stdout().is_terminal() => dir.path().join(dir.write(RunPage::FILE, html)?.path),
+        None => return Ok(terminal::print(html)?),
+    };
+    Ok(terminal::print(&file.to_string_lossy())?)
 }

@@ -9,9 +9,9 @@ use super::exit::Exit;
 use super::operator::{ConfigArg, Operator};
 use super::signals::shutdown_on_signals;
 use super::worker::{self, CrewArgs};
-use crate::config::{AppSettings, Environment, GitHubUrls};
+use crate::config::{AppSettings, Environment, GitHubUrls, PublicUrl};
 use crate::github::App;
-use crate::service::{Door, Service, Setup};
+use crate::service::{Door, Pages, Service, Setup};
 use crate::store::Store;
 
 #[derive(clap::Args)]
@@ -36,6 +36,7 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
     };
     let (app, owners) = (App::new(&settings)?, worker::owners(&operator, &settings)?);
     let store = Store::configured(env, &operator.home).await?;
+    let pages = Pages::open(&settings, &store, &operator.home, env)?;
     let crew = match args.workers {
         0 => {
             args.crew.warn_of_idle_flags();
@@ -47,6 +48,7 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
         listener: Some(tokio::net::TcpListener::from_std(socket)?),
         metrics_token: worker::metrics_token(env),
         door: Some(Door { webhook_secret: settings.webhook_secret, owners }),
+        pages: Some(pages),
         store,
         crew,
     };
@@ -64,7 +66,8 @@ async fn find_or_set_up(
         return Ok(Some(settings));
     }
     home.create()?;
-    let setup = Setup::new(home.clone(), GitHubUrls::from_env(env)?, stop);
+    let setup =
+        Setup::new(home.clone(), GitHubUrls::from_env(env)?, PublicUrl::from_env(env)?, stop);
     eprintln!(
         "There is no GitHub App yet. To create it, open http://{}{}",
         socket.local_addr()?,

@@ -74,7 +74,7 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
     } else {
         let listener = listener.map(tokio::net::TcpListener::from_std).transpose()?;
         let metrics_token = metrics_token(env);
-        Service { listener, store, metrics_token, door: None, crew: Some(crew) }
+        Service { listener, store, metrics_token, door: None, pages: None, crew: Some(crew) }
             .run(&shutdown)
             .await?;
     }
@@ -141,6 +141,7 @@ pub async fn bot(
         store: store.clone(),
         engine: Arc::new(Engine { home, env, sandbox, lanes }),
         workflow: None,
+        public_url: settings.web.url.clone(),
         owner_tips: OwnerTips::default(),
     })
 }

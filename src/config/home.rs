@@ -1,10 +1,12 @@
 //! The run home: where state, evidence and the operator's settings live.
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
 
 use super::Environment;
 
@@ -38,6 +40,14 @@ impl Home {
         created.and_then(|()| fs::write(gitignore, GITIGNORE)).with_context(|| {
             format!("cannot create the run home {}; set MINI_ORK_HOME to move it", self.0.display())
         })
+    }
+
+    /// A file with `content` on disk that only its owner can read, to be given its name.
+    pub(super) fn private_draft(&self, content: &str) -> Result<NamedTempFile> {
+        let mut draft = NamedTempFile::new_in(&self.0)?;
+        draft.write_all(content.as_bytes())?;
+        draft.as_file().sync_all()?;
+        Ok(draft)
     }
 
     /// Whether `path` is one that mini-ork writes and later trusts, as opposed to one that people do.

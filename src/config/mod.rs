@@ -9,6 +9,7 @@ mod repository;
 mod safety;
 mod service;
 mod span;
+mod web;
 mod written_provider;
 pub(crate) mod yaml;
 
@@ -21,6 +22,7 @@ pub use repository::{Commands, DeliveryKind, MergeMethod, Project, RepoSettings,
 pub use safety::{ForwardedPort, HumanGate, Isolation, Limits, Safety};
 pub use service::{AppSettings, GitHubUrls, Owners};
 pub use span::{Age, Span};
+pub use web::{KeptWeb, OAuthClient, OperatorToken, PublicUrl, Web};
 
 /// A key that loaded but has no effect, or a file that was passed over.
 pub type Warning = String;

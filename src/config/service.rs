@@ -1,7 +1,6 @@
 //! The service's settings, which come from the environment or from the set-up page.
 
 use std::fs;
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -9,7 +8,7 @@ use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Environment, Home};
+use super::{Environment, Home, KeptWeb, Web};
 use crate::fault::bad_input;
 
 const APP_ID: &str = "MINI_ORK_APP_ID";
@@ -27,6 +26,7 @@ pub struct AppSettings {
     /// Known only of an App that the set-up page made.
     pub owner: Option<String>,
     pub urls: GitHubUrls,
+    pub web: Web,
 }
 
 #[derive(Debug, Clone)]
@@ -43,6 +43,8 @@ struct Kept {
     id: u64,
     webhook_secret: String,
     owner: String,
+    #[serde(flatten)]
+    web: KeptWeb,
 }
 
 /// The accounts whose repositories are served. With none, all that have installed the App are.
@@ -75,7 +77,7 @@ impl AppSettings {
         let kept = fs::read(&file)
             .map_err(anyhow::Error::from)
             .and_then(|text| Ok(serde_json::from_slice(&text)?));
-        let Kept { id, webhook_secret, owner } = kept.map_err(|error| {
+        let Kept { id, webhook_secret, owner, web } = kept.map_err(|error| {
             bad_input!("cannot read {}: {error}; delete it to set up a new App", file.display())
         })?;
         crate::secrets::remember(&webhook_secret);
@@ -84,6 +86,7 @@ impl AppSettings {
             private_key_file: home.dir().join(KEPT_KEY),
             webhook_secret: webhook_secret.into(),
             owner: Some(owner),
+            web: Web::resolve(env, web)?,
             urls: GitHubUrls::from_env(env)?,
         }))
     }
@@ -94,13 +97,18 @@ impl AppSettings {
     }
 
     /// Writes a new App's secrets where only the service's own user can read them.
-    pub fn keep(home: &Home, id: u64, key: &str, webhook_secret: &str, owner: &str) -> Result<()> {
-        let kept = Kept { id, webhook_secret: webhook_secret.to_owned(), owner: owner.to_owned() };
+    pub fn keep(
+        home: &Home,
+        id: u64,
+        key: &str,
+        webhook_secret: &str,
+        owner: &str,
+        web: KeptWeb,
+    ) -> Result<()> {
+        let kept =
+            Kept { id, webhook_secret: webhook_secret.to_owned(), owner: owner.to_owned(), web };
         for (name, content) in [(KEPT_KEY, key), (KEPT, &serde_json::to_string_pretty(&kept)?)] {
-            // A temporary file is created for its owner alone.
-            let mut draft = tempfile::NamedTempFile::new_in(home.dir())?;
-            draft.write_all(content.as_bytes())?;
-            draft.as_file().sync_all()?;
+            let draft = home.private_draft(content)?;
             draft.persist(home.dir().join(name)).with_context(|| format!("writing {name}"))?;
         }
         Ok(())
@@ -123,6 +131,7 @@ impl AppSettings {
             private_key_file: key_file.into(),
             webhook_secret: secret.into(),
             owner: None,
+            web: Web::resolve(env, KeptWeb::default())?,
             urls: GitHubUrls::from_env(env)?,
         })
     }

@@ -1,6 +1,6 @@
 //! Authenticating as a GitHub App.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
@@ -9,7 +9,7 @@ use octocrab::service::middleware::retry::RetryConfig;
 use serde::Deserialize;
 
 use super::client::{Credential, all_pages};
-use super::{Client, Quotas, Repository};
+use super::{Client, Error, Quotas, Repository};
 use crate::config::{AppSettings, GitHubUrls};
 use crate::fault::bad_input;
 
@@ -76,25 +76,51 @@ impl App {
 
     /// Every repository that the App is installed on, less those of suspended installations.
     pub async fn repositories(&self) -> Result<Vec<Repository>> {
-        #[derive(Deserialize)]
-        struct Installation {
-            id: u64,
-            suspended_at: Option<String>,
-        }
+        Ok(self.installed().await?.into_iter().map(|listed| listed.repository).collect())
+    }
+
+    /// The ids of those that anyone can read.
+    pub async fn public_repositories(&self) -> Result<BTreeSet<i64>, Error> {
+        let public = self.installed().await?.into_iter().filter(|it| it.private == Some(false));
+        Ok(public.map(|listed| listed.repository.id).collect())
+    }
+
+    async fn installed(&self) -> Result<Vec<Listed>, Error> {
         #[derive(Deserialize)]
         struct Page {
-            repositories: Vec<Repository>,
+            repositories: Vec<Listed>,
         }
         let mut all = Vec::new();
         let installations: Vec<Installation> =
             all_pages(&self.crab, "/app/installations", |page| page).await?;
-        for Installation { id, .. } in installations.iter().filter(|it| it.suspended_at.is_none()) {
+        for Installation { id, .. } in installations.iter().filter(|it| it.is_active()) {
             let crab = self.crab.installation((*id).into())?;
             let own =
                 all_pages(&crab, "/installation/repositories", |page: Page| page.repositories);
-            let installed = |repository| Repository { installation: Some(*id), ..repository };
-            all.extend(own.await?.into_iter().map(installed));
+            for mut listed in own.await? {
+                listed.repository.installation = Some(*id);
+                all.push(listed);
+            }
         }
         Ok(all)
     }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Installation {
+    pub id: u64,
+    suspended_at: Option<String>,
+}
+
+impl Installation {
+    pub fn is_active(&self) -> bool {
+        self.suspended_at.is_none()
+    }
+}
+
+#[derive(Deserialize)]
+struct Listed {
+    #[serde(flatten)]
+    repository: Repository,
+    private: Option<bool>,
 }

@@ -13,6 +13,8 @@ pub struct CheckRun {
     pub name: String,
     pub conclusion: Conclusion,
     pub output: Output,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub details_url: Option<String>,
     /// Sent even if there are none, which takes the old ones away.
     #[serde(rename = "actions")]
     pub buttons: Vec<Button>,

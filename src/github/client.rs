@@ -67,6 +67,10 @@ impl Client {
         format!("{server}/{}{path}", self.repository.full_name)
     }
 
+    pub fn server(&self) -> &url::Url {
+        &self.urls.server
+    }
+
     pub fn repository(&self) -> &Repository {
         &self.repository
     }

@@ -5,11 +5,10 @@ use octocrab::Octocrab;
 use octocrab::service::middleware::retry::RetryConfig;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use url::Url;
 
 use super::client::{encoded, send};
 use super::{Error, User, webhook};
-use crate::config::GitHubUrls;
+use crate::config::{GitHubUrls, PublicUrl};
 
 /// What GitHub hands over, once.
 #[derive(Deserialize)]
@@ -17,16 +16,19 @@ pub struct CreatedApp {
     pub id: u64,
     pub pem: String,
     pub webhook_secret: String,
+    pub client_id: String,
+    pub client_secret: String,
     pub owner: User,
     pub html_url: String,
 }
 
 /// `public_url` is where GitHub reaches the service, and `return_to` where the browser does.
-pub fn manifest(public_url: &Url, return_to: &Url) -> Value {
+pub fn manifest(public_url: &PublicUrl, return_to: &str) -> Value {
     json!({
         "name": "mini-ork",
         "url": public_url,
-        "hook_attributes": {"url": format!("{}/webhook", public_url.as_str().trim_end_matches('/'))},
+        "hook_attributes": {"url": public_url.at("/webhook")},
+        "callback_urls": [public_url.at(PublicUrl::CALLBACK)],
         "redirect_url": return_to,
         "public": false,
         "default_events": webhook::EVENTS,

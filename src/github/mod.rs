@@ -19,6 +19,7 @@ mod pulls;
 mod quota;
 mod repository;
 mod rules;
+mod sign_in;
 pub mod webhook;
 
 pub use access::Access;
@@ -33,6 +34,7 @@ pub use progress::{Check, Checks, Progress, Suite};
 pub use pulls::{MergeGroup, NewPull, Pull};
 pub use quota::{Quota, Quotas};
 pub use repository::{Fork, Repository, User};
+pub use sign_in::{Person, SignIn};
 
 /// Anything of which only the id matters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]

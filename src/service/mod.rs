@@ -6,6 +6,7 @@ mod health;
 mod http;
 mod intake;
 mod metrics;
+mod pages;
 mod setup;
 mod sweeper;
 mod upkeep;
@@ -24,6 +25,7 @@ pub use self::crew::Crew;
 use self::health::Health;
 use self::intake::Intake;
 use self::metrics::Metrics;
+pub use self::pages::Pages;
 pub use self::setup::Setup;
 pub use self::upkeep::Upkeep;
 use crate::config::Owners;
@@ -39,6 +41,7 @@ pub struct Service {
     /// What `/metrics` asks for, if anything.
     pub metrics_token: Option<SecretString>,
     pub door: Option<Door>,
+    pub pages: Option<Pages>,
     pub crew: Option<Crew>,
 }
 
@@ -60,7 +63,7 @@ type Bell = watch::Sender<()>;
 impl Service {
     /// Webhooks are taken until the crew has drained, so that a restart misses as few as it can.
     pub async fn run(self, shutdown: &Shutdown) -> Result<()> {
-        let Self { listener, store, metrics_token, door, crew } = self;
+        let Self { listener, store, metrics_token, door, pages, crew } = self;
         let (new_webhooks, mut tasks) = (Bell::default(), JoinSet::new());
         let metrics = Arc::new(Metrics::new(store.clone(), crew.as_ref()));
         let mut routes = health::router(Health {
@@ -77,6 +80,7 @@ impl Service {
             let intake = Intake::start(store.clone(), new_webhooks.clone(), &mut tasks);
             routes = routes.merge(http::router(door, intake, metrics));
         }
+        routes = routes.merge(pages.map(Pages::router).unwrap_or_default());
         let drained = CancellationToken::new();
         let work = async {
             let _at_the_end = drained.drop_guard_ref();

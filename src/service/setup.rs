@@ -14,10 +14,9 @@ use minijinja::context;
 use tokio::net::TcpListener;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
-use url::Url;
 
 use super::http::header;
-use crate::config::{AppSettings, GitHubUrls, Home};
+use crate::config::{AppSettings, GitHubUrls, Home, KeptWeb, PublicUrl};
 use crate::github::manifest;
 use crate::text::digest;
 
@@ -25,8 +24,8 @@ pub struct Setup {
     home: Home,
     urls: GitHubUrls,
     token: String,
-    /// Held while an App is stored, so that the link makes only one.
-    storing: Mutex<()>,
+    /// As the form last had it. Held while an App is stored, so that the link makes only one.
+    public_url: Mutex<Option<PublicUrl>>,
     done: CancellationToken,
 }
 
@@ -34,9 +33,14 @@ type Parameters = Query<HashMap<String, String>>;
 type Refusal = (StatusCode, String);
 
 impl Setup {
-    pub fn new(home: Home, urls: GitHubUrls, stop: &CancellationToken) -> Self {
+    pub fn new(
+        home: Home,
+        urls: GitHubUrls,
+        public_url: Option<PublicUrl>,
+        stop: &CancellationToken,
+    ) -> Self {
         let token = uuid::Uuid::new_v4().simple().to_string();
-        Self { home, urls, token, storing: Mutex::default(), done: stop.child_token() }
+        Self { home, urls, token, public_url: public_url.into(), done: stop.child_token() }
     }
 
     pub fn path(&self) -> String {
@@ -80,23 +84,23 @@ async fn offer(
     setup.admit(given.get("token"))?;
     let given = |name| given.get(name).map(|value| value.trim()).filter(|value| !value.is_empty());
     let address = |text: &str| {
-        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        url.ok_or((
+        PublicUrl::parse(text).ok_or((
             StatusCode::BAD_REQUEST,
-            "the address must start with https:// or http://\n".to_owned(),
+            "the address must start with https:// or http://, and have no query\n".to_owned(),
         ))
     };
-    let scheme = if header(&headers, "x-forwarded-proto") == "https" { "https" } else { "http" };
-    let origin = format!("{scheme}://{}", header(&headers, HOST.as_str()));
-    let (url, org) = (address(given("url").unwrap_or(&origin))?, given("org"));
+    let (origin, org) = (address(&origin(&headers))?, given("org"));
+    let mut chosen = setup.public_url.lock().await;
+    *chosen = given("url").map(address).transpose()?.or(chosen.take());
+    let url = chosen.clone().unwrap_or_else(|| origin.clone());
     let page = minijinja::Environment::new().render_named_str(
         "setup.html",
         include_str!("setup.html"),
         context! {
-            is_local => matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]" | "0.0.0.0")),
+            is_local => matches!(url.as_url().host_str(), Some("localhost" | "127.0.0.1" | "[::1]" | "0.0.0.0")),
             action => manifest::form_url(&setup.urls, org, &setup.token),
-            manifest => manifest::manifest(&url, &address(&format!("{origin}/setup/created"))?).to_string(),
-            url => url.as_str().trim_end_matches('/'),
+            manifest => manifest::manifest(&url, &origin.at("/setup/created")).to_string(),
+            url => url.at(""),
             org => org.unwrap_or_default(),
             token => setup.token.as_str(),
         },
@@ -115,8 +119,9 @@ async fn offer(
 async fn keep(
     State(setup): State<Arc<Setup>>,
     Query(given): Parameters,
+    headers: HeaderMap,
 ) -> Result<Redirect, Refusal> {
-    let _only_one = setup.storing.lock().await;
+    let chosen = setup.public_url.lock().await;
     setup.admit(given.get("state"))?;
     let code =
         given.get("code").ok_or((StatusCode::BAD_REQUEST, "GitHub sent no code\n".to_owned()))?;
@@ -126,8 +131,19 @@ async fn keep(
             format!("{error}\nA code lasts an hour. Open the set-up link to start again.\n"),
         )
     })?;
-    AppSettings::keep(&setup.home, app.id, &app.pem, &app.webhook_secret, &app.owner.login)
+    let web = KeptWeb {
+        public_url: chosen.clone().or_else(|| PublicUrl::parse(&origin(&headers))),
+        client_id: Some(app.client_id),
+        client_secret: Some(app.client_secret),
+    };
+    AppSettings::keep(&setup.home, app.id, &app.pem, &app.webhook_secret, &app.owner.login, web)
         .map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}\n")))?;
     setup.done.cancel();
     Ok(Redirect::to(&format!("{}/installations/new", app.html_url)))
+}
+
+/// Where the browser is.
+fn origin(headers: &HeaderMap) -> String {
+    let scheme = if header(headers, "x-forwarded-proto") == "https" { "https" } else { "http" };
+    format!("{scheme}://{}", header(headers, HOST.as_str()))
 }

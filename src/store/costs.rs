@@ -43,6 +43,15 @@ pub struct ModelCall<'a> {
 impl Store {
     /// Needs no lease: money that a deposed holder spent is spent all the same.
     pub async fn record_call(&self, run: &RunId, call: &ModelCall<'_>) -> Result<()> {
+        let mut writing = self.pool.begin().await?;
+        let add = sqlx::query(
+            "UPDATE task_runs SET spent_usd = spent_usd + $2
+             WHERE id = (SELECT COALESCE(root_id, id) FROM task_runs WHERE id = $1)",
+        );
+        add.bind(run.as_str())
+            .bind(call.cost_usd.unwrap_or_default())
+            .execute(&mut *writing)
+            .await?;
         sqlx::query(
             "INSERT INTO model_costs (run_id, repository, node_id, round, lane, provider, transport,
              prompt_hash, model, input_tokens, cached_tokens, cache_write_tokens, output_tokens,
@@ -65,9 +74,9 @@ impl Store {
         .bind(call.cost_usd.unwrap_or_default())
         .bind(i64::from(call.cost_usd.is_some()))
         .bind(now())
-        .execute(&self.pool)
+        .execute(&mut *writing)
         .await?;
-        Ok(())
+        Ok(writing.commit().await?)
     }
 
     /// By `run` and, if it is at the top, by the runs below it.

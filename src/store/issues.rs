@@ -49,6 +49,8 @@ impl Store {
     pub async fn queue_issue_run(&self, run: NewRun<'_>, issue: &IssueRun) -> Result<()> {
         let mut writing = self.pool.begin().await?;
         runs::insert(&mut writing, run).await?;
+        let place = sqlx::query("UPDATE task_runs SET on_repository = $2 WHERE id = $1");
+        place.bind(issue.run.as_str()).bind(issue.repository_id).execute(&mut *writing).await?;
         sqlx::query(
             "INSERT INTO issue_runs (run_id, webhook_id, repository_id, repository, issue, base_branch, candidate)
              VALUES ($1, $2, $3, $4, $5, $6, $7)",

@@ -8,6 +8,7 @@ const DOORS: &[&str] = &["cli", "service", "action", "lib", "main"];
 const SKILLS: &[&str] = &["proof", "lanes", "learning"];
 const LAYERS: &[&[&str]] = &[
     DOORS,
+    &["pages"],
     &["bot"],
     &["github", "engine"],
     SKILLS,

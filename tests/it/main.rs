@@ -9,6 +9,7 @@ mod heavy;
 mod lanes;
 mod layers;
 mod learning;
+mod pages;
 mod proof;
 mod recipes;
 mod run;

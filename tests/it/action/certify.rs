@@ -64,6 +64,8 @@ async fn a_pull_request_gets_checks_a_summary_outputs_and_an_exit_code() {
     );
     let evidence = std::path::Path::new(output("evidence")).join(output("run-id"));
     assert!(evidence.join("verifier-tests.log").exists());
+    let page = std::fs::read_to_string(evidence.join("page.html")).unwrap();
+    assert!(page.contains("<b>Held</b> by") && page.contains("id=\"log-tests\""), "{page}");
     assert_eq!(talk.repo.check_runs(&talk.pull().head_sha)[0].annotations[0].path, "stats.py");
     assert_eq!(talk.repo.refs("refs/mini-ork"), [""; 0]);
 }

@@ -3,8 +3,10 @@
 use std::os::unix::fs::PermissionsExt;
 
 use reqwest::redirect::Policy;
+use serde_json::json;
 use stand_ins::github::Role;
 
+use crate::pages::{Site, Visitor};
 use crate::support::{Conversation, stats};
 
 #[tokio::test]
@@ -38,6 +40,7 @@ async fn a_one_time_link_creates_the_app_which_then_serves_its_owner_alone() {
     assert!(
         form.contains(&target)
             && form.contains("{'url':'https://ork.example/webhook'}")
+            && form.contains("'callback_urls':['https://ork.example/sign-in/callback']")
             && !form.contains("<b>acme"),
         "{form}"
     );
@@ -57,7 +60,23 @@ async fn a_one_time_link_creates_the_app_which_then_serves_its_owner_alone() {
     }
 
     talk.deployment.kill();
-    talk.deployment.serve(&[]).await;
+    let origin = talk.deployment.serve(&[]).await.replace("/webhook", "");
+    talk.deployment.github.allow_callback("https://ork.example/sign-in/callback");
+    talk.deployment.github.browse_as(Some("reporter"));
+    let sign_in = async |origin: &str| {
+        Visitor::new("https://ork.example", origin).get("/sign-in/github").await.body
+    };
+    assert!(sign_in(&origin).await.contains("Sign out"));
+
+    // As an earlier release left it.
+    let earlier = json!({"id": talk.deployment.github.app_id(), "owner": "acme", "webhook_secret": talk.deployment.github.webhook_secret()});
+    std::fs::write(talk.deployment.home().join("app.json"), earlier.to_string()).unwrap();
+    talk.deployment.kill();
+    let origin = talk.deployment.serve(&[]).await.replace("/webhook", "");
+    assert!(sign_in(&origin).await.contains("is not set up"));
+    let site = Site::at("https://ork.example", talk).await;
+    assert!(sign_in(&site.origin).await.contains("Sign out"));
+    let talk = site.talk;
     assert!(talk.say("/mini-ork help").await.contains("`/mini-ork approve"));
     let foreign = talk.deployment.github.create_repo("other/stats", "main", stats::FILES);
     foreign.grant("writer", Role::Write);

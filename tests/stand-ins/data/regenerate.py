@@ -19,7 +19,9 @@ OPERATIONS = [
     "apps/create-installation-access-token",
     "apps/get-authenticated",
     "apps/get-repo-installation",
+    "apps/list-installation-repos-for-authenticated-user",
     "apps/list-installations",
+    "apps/list-installations-for-authenticated-user",
     "apps/list-repos-accessible-to-installation",
     "checks/create",
     "checks/list-for-ref",
@@ -44,6 +46,7 @@ OPERATIONS = [
     "repos/get-branch-rules",
     "repos/get-collaborator-permission-level",
     "repos/get-combined-status-for-ref",
+    "users/get-authenticated",
 ]
 
 WEBHOOKS = [

@@ -23,7 +23,12 @@ const TOKEN_LIFE: SignedDuration = SignedDuration::from_hours(1);
 pub(super) enum Reach {
     All,
     Only(BTreeSet<String>),
-    Job { full_name: String, permissions: Vec<String> },
+    Job {
+        full_name: String,
+        permissions: Vec<String>,
+    },
+    /// A person, by their login. The product only asks who they are and what they can read.
+    User(String),
 }
 
 impl Reach {
@@ -32,6 +37,7 @@ impl Reach {
             Self::All => true,
             Self::Only(full_names) => full_names.contains(full_name),
             Self::Job { full_name: own, .. } => own == full_name,
+            Self::User(_) => false,
         }
     }
 

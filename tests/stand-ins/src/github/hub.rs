@@ -9,6 +9,7 @@ use axum::response::{IntoResponse, Response};
 
 use super::auth::{Auth, Reach};
 use super::fault::Fault;
+use super::oauth::OAuth;
 use super::refusal::Refusal;
 use super::repository::Repository;
 use super::site::Site;
@@ -26,6 +27,7 @@ pub struct Call {
 pub(super) struct Hub {
     pub site: Arc<Site>,
     pub auth: Auth,
+    pub oauth: Shared<OAuth>,
     /// By `owner/name`.
     pub repositories: Shared<BTreeMap<String, Shared<Repository>>>,
     /// By operation id.
@@ -38,6 +40,7 @@ impl Hub {
         Self {
             site: Arc::new(site),
             auth: Auth::generate(),
+            oauth: Shared::default(),
             repositories: Shared::default(),
             faults: Shared::default(),
             calls: Shared::default(),

@@ -11,6 +11,7 @@ mod fault;
 mod git;
 mod hub;
 mod lfs;
+mod oauth;
 mod people;
 mod records;
 mod refusal;
@@ -55,7 +56,7 @@ impl GitHub {
         let (courier, deliveries) = Courier::start();
         let hub = Arc::new(Hub::new(Site::new(api.url(), web.url(), courier)));
         let api = api.serve(api::routes(&hub));
-        let web = web.serve(smart_http::routes(&hub));
+        let web = web.serve(smart_http::routes(&hub).merge(oauth::routes(&hub)));
         let enterprise = Port::bind().await;
         let enterprise_url = enterprise.url();
         let enterprise = enterprise.serve(api::enterprise_routes(&hub));
@@ -94,6 +95,25 @@ impl GitHub {
 
     pub fn private_key_pem(&self) -> String {
         self.hub.auth.private_key_pem.clone()
+    }
+
+    pub fn client_id(&self) -> String {
+        App::Product.client_id()
+    }
+
+    pub fn client_secret(&self) -> String {
+        oauth::CLIENT_SECRET.to_owned()
+    }
+
+    /// Adds a callback URL to the App's settings.
+    pub fn allow_callback(&self, url: impl Into<String>) {
+        self.hub.oauth.lock().callbacks.push(url.into());
+    }
+
+    /// Who is signed in to GitHub, in every browser, and agrees to whatever the App asks. With
+    /// nobody, each request is declined.
+    pub fn browse_as(&self, login: Option<&str>) {
+        self.hub.oauth.lock().user = login.map(str::to_owned);
     }
 
     pub fn webhook_secret(&self) -> String {

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use super::exchange::{Answer, Outcome, Request};
 use crate::github::auth::Reach;
-use crate::github::courier;
 use crate::github::hub::Hub;
 use crate::github::refusal::Refusal;
 use crate::github::repository::{Repository, render};
 use crate::github::site::{App, INSTALLATION_ID};
+use crate::github::{courier, oauth};
 
 #[expect(clippy::unnecessary_wraps, reason = "all handlers have one signature")]
 pub(super) fn get(_: &Hub, _: &Request) -> Outcome {
@@ -83,5 +83,6 @@ pub(super) fn convert_manifest(hub: &Hub, request: &Request) -> Outcome {
     codes.remove(position.ok_or_else(Refusal::not_found)?);
     let mut app = render::app(App::Product);
     (app["pem"], app["webhook_secret"]) = (json!(hub.auth.private_key_pem), json!(courier::SECRET));
+    app["client_secret"] = json!(oauth::CLIENT_SECRET);
     Ok(Answer::created(app))
 }

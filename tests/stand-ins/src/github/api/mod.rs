@@ -8,6 +8,7 @@ mod graphql;
 mod issues;
 mod pulls;
 mod repos;
+mod users;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -36,6 +37,8 @@ enum Handler {
     Installation(fn(&Hub, &Request) -> Outcome),
     /// Called with the App's JWT.
     App(fn(&Hub, &Request) -> Outcome),
+    /// Called with a user access token, and so given a login.
+    User(fn(&Hub, &str, &Request) -> Outcome),
     /// Called with an installation token that reaches the repository in the path.
     Repo(fn(&mut Repository, &Request) -> Outcome),
 }
@@ -47,7 +50,9 @@ const OPERATIONS: &[(&str, Handler)] = &[
     ("apps/create-installation-access-token", Handler::App(apps::create_token)),
     ("apps/get-authenticated", Handler::App(apps::get)),
     ("apps/get-repo-installation", Handler::App(apps::installation)),
+    ("apps/list-installation-repos-for-authenticated-user", Handler::User(users::repositories)),
     ("apps/list-installations", Handler::App(apps::list_installations)),
+    ("apps/list-installations-for-authenticated-user", Handler::User(users::installations)),
     ("apps/list-repos-accessible-to-installation", Handler::Installation(apps::list_repositories)),
     ("checks/create", Handler::Repo(checks::create)),
     ("checks/list-for-ref", Handler::Repo(checks::list)),
@@ -72,6 +77,7 @@ const OPERATIONS: &[(&str, Handler)] = &[
     ("repos/get-branch-rules", Handler::Repo(git_data::branch_rules)),
     ("repos/get-collaborator-permission-level", Handler::Repo(repos::permission)),
     ("repos/get-combined-status-for-ref", Handler::Repo(repos::combined_status)),
+    ("users/get-authenticated", Handler::User(users::get)),
 ];
 
 pub(super) fn operation_ids() -> impl Iterator<Item = &'static str> {
@@ -129,6 +135,10 @@ impl Handler {
                 hub.auth.verify_jwt(credentials(headers, "bearer")).map(|()| Reach::All)
             }
             Self::Anyone(_) => require_user_agent(headers).map(|()| Reach::All),
+            Self::User(_) => {
+                require_user_agent(headers)?;
+                hub.oauth.lock().holder(credentials(headers, "bearer")).map(Reach::User)
+            }
             Self::Installation(_) | Self::Repo(_) => admit_installation(hub, headers),
         }
     }
@@ -204,6 +214,10 @@ impl Admitted {
             Handler::Anyone(handle) | Handler::Installation(handle) | Handler::App(handle) => {
                 handle(hub, request)
             }
+            Handler::User(handle) => match reach {
+                Reach::User(login) => handle(hub, login, request),
+                _ => Err(Refusal::new(403, "Resource not accessible by integration")),
+            },
             Handler::Repo(handle) => {
                 let full_name = format!("{}/{}", request.path["owner"], request.path["repo"]);
                 reach.permit(self.id, schema::operation(self.id).method != "GET")?;

@@ -40,6 +40,11 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
     let crew = match args.workers {
         0 => {
             args.crew.warn_of_idle_flags();
+            if env.get("MINI_ORK_DB").is_none() {
+                tracing::warn!(
+                    "MINI_ORK_DB is not set, so only a worker with this run home sees the webhooks"
+                );
+            }
             None
         }
         workers => Some(args.crew.hire(workers, &operator, &settings, app, &store).await?),

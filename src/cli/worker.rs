@@ -100,13 +100,13 @@ impl CrewArgs {
         app: App,
         store: &Store,
     ) -> Result<Crew> {
+        if let Some(archive) = store.archive() {
+            archive.try_out().await?;
+        }
         let (quotas, bot) = (app.quotas(), bot(operator, settings, app, store).await?);
         let catalog = Catalog::without_repository(&operator.home);
         let (recipe, _) = catalog.choose("", Some(Recipe::DEFAULT), &mut Vec::new())?;
         warn_of(&bot.engine.lanes.check(recipe.lanes())?);
-        if let Some(archive) = store.archive() {
-            archive.try_out().await?;
-        }
         Ok(Crew {
             quotas,
             bot,

@@ -31,8 +31,19 @@ struct Words {
     wishes: Vec<String>,
 }
 
+/// Trouble with memory is no reason to fail a run. An outage is one to try it again, or the track
+/// record would miss it.
+pub(super) fn tolerate(learned: Result<()>, run: &Run) -> Result<()> {
+    match learned {
+        Err(error) if !crate::store::is_outage(&error) => {
+            tracing::warn!("cannot learn from the run {}: {error:#}", run.id);
+            Ok(())
+        }
+        learned => learned,
+    }
+}
+
 impl Session<'_> {
-    /// Trouble with memory is no reason to fail a run that has its verdict.
     pub async fn reflect(&self, judgement: &Judgement) -> Result<()> {
         let revision = self.lease.store().latest_revision(&self.run.id).await?;
         let wishes = revision.as_ref().map(|it| it.wishes.clone()).unwrap_or_default();
@@ -47,10 +58,7 @@ impl Session<'_> {
             return Ok(());
         };
         let words = teaches.then_some(Words { reflections, wishes });
-        if let Err(error) = self.remember(memory, judgement, words).await {
-            tracing::warn!("cannot learn from the run {}: {error:#}", self.run.id);
-        }
-        Ok(())
+        tolerate(self.remember(memory, judgement, words).await, &self.run)
     }
 
     /// Each one's name and answer.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::reflect::remember_ending;
+use super::reflect::{remember_ending, tolerate};
 use super::session::Session;
 use super::{Delivered, Delivery, Report, walk};
 use crate::config::{DeliveryKind, Home};
@@ -215,9 +215,7 @@ pub async fn record_status(
     entries.extend(event.iter().map(Entry::Event));
     if matches!(status, Status::Cancelled | Status::Rejected | Status::Failed) {
         entries.push(Entry::CancelChildren);
-        if let Err(error) = Box::pin(remember_ending(lease.store(), &run)).await {
-            tracing::warn!("cannot learn from the run {}: {error:#}", run.id);
-        }
+        tolerate(Box::pin(remember_ending(lease.store(), &run)).await, &run)?;
     }
     lease.write(&entries).await?;
     Ok(event)

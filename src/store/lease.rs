@@ -9,6 +9,7 @@ use tokio::time::Instant;
 
 use super::tenure::{TERM, Tenure};
 use super::{Checkpoint, Entry, Point, Progress, RunId, Setback, Store, Tries, after, now};
+use crate::event::Status;
 use crate::fault::bad_input;
 
 #[derive(Debug, thiserror::Error)]
@@ -144,7 +145,16 @@ impl Lease {
         if entries.iter().all(|entry| matches!(entry, Entry::Event(_))) {
             return Ok(());
         }
-        Box::pin(self.keep_evidence(entries)).await
+        let gives_up =
+            |entry: &Entry<'_>| matches!(entry, Entry::Status { status: Status::Failed, .. });
+        match Box::pin(self.keep_evidence(entries)).await {
+            // The object store may be the very reason, and the run must be able to say so.
+            Err(error) if entries.iter().any(gives_up) && !error.is::<LeaseLost>() => {
+                tracing::warn!("the last of the evidence stays on this disk: {error:#}");
+                Ok(())
+            }
+            kept => kept,
+        }
     }
 
     pub(super) fn after_writing(&self, entries: &[Entry<'_>]) {

@@ -52,7 +52,7 @@ impl Store {
             "SELECT run.id FROM task_runs run JOIN evidence_indexes kept ON kept.run_id = run.id
              JOIN task_runs root ON root.id = COALESCE(run.root_id, run.id)
              JOIN issue_runs issue ON issue.run_id = root.id
-             WHERE run.id = $1 AND root.holder IS NULL AND root.attempts = 0",
+             WHERE run.id = $1 AND root.holder IS NULL AND root.attempts = 0 AND root.status <> 'failed'",
         );
         Ok(query.bind(run.as_str()).fetch_optional(&self.pool).await?.is_some())
     }

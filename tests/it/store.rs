@@ -15,7 +15,7 @@ use mini_ork::config::{Environment, Home};
 use mini_ork::event::{Event, Status};
 use mini_ork::store::{
     Checkpoint, Ending, Entry, IssueRun, Lease, LeaseLost, NewRun, NewWebhook, NodeKey, Point,
-    Request, RunDir, RunId, Setback, Store, Tries, Urgency,
+    Request, RunDir, RunId, Setback, Store, Tries, Urgency, is_outage,
 };
 
 use crate::support::{Postgres, query};
@@ -46,6 +46,8 @@ on_both_databases! {
     workers_that_race_neither_share_a_run_nor_pass_a_cap,
     tries_are_counted_anew_once_a_node_has_finished,
     a_deposed_holder_is_stopped_and_cannot_change_the_evidence,
+    without_the_object_store_no_node_finishes_but_the_run_can_fail,
+    only_a_resting_run_loses_its_copy_and_gets_it_back,
 }
 
 /// What several machines share.
@@ -268,4 +270,42 @@ async fn a_deposed_holder_is_stopped_and_cannot_change_the_evidence(storage: Sto
     }
     let altered = here.files_of(&id).await.unwrap().read(RunDir::PATCH).await.unwrap_err();
     assert!(altered.to_string().contains("has been altered"), "{altered}");
+}
+
+async fn without_the_object_store_no_node_finishes_but_the_run_can_fail(storage: Storage) {
+    let store = storage.open("here").await;
+    let id = queue(&store, "a", 1).await;
+    let (lease, dir) = (store.claim(&id).await.unwrap(), RunDir::of(&storage.home("here"), &id));
+    dir.write(RunDir::PATCH, "first").unwrap();
+    lease.write(&[Entry::Checkpoint(&finished("planner"))]).await.unwrap();
+    let evidence = storage.dir.path().join("evidence");
+    fs::remove_dir_all(&evidence).and_then(|()| fs::write(&evidence, "no directory")).unwrap();
+    dir.write(RunDir::PATCH, "second").unwrap();
+
+    let refusal = lease.write(&[Entry::Checkpoint(&finished("implementer"))]).await.unwrap_err();
+    assert!(is_outage(&refusal), "{refusal:#}");
+    assert_eq!(store.checkpoints(&id).await.unwrap().len(), 1);
+
+    lease.write(&[Entry::Status { status: Status::Failed, note: None }]).await.unwrap();
+    lease.release(None).await.unwrap();
+    assert_eq!(store.drop_copies(jiff::Timestamp::MAX).await.unwrap(), 0);
+}
+
+async fn only_a_resting_run_loses_its_copy_and_gets_it_back(storage: Storage) {
+    let store = storage.open("here").await;
+    let id = queue(&store, "a", 1).await;
+    let (lease, dir) = (store.claim(&id).await.unwrap(), RunDir::of(&storage.home("here"), &id));
+    dir.write(RunDir::PATCH, "the patch").unwrap();
+    lease.write(&[Entry::Status { status: Status::Waiting, note: None }]).await.unwrap();
+    let patch_after_tidying = async || {
+        store.drop_copies(jiff::Timestamp::MAX).await.unwrap();
+        fs::read_to_string(dir.path().join(RunDir::PATCH)).ok()
+    };
+
+    assert!(patch_after_tidying().await.is_some());
+    lease.release(None).await.unwrap();
+    assert_eq!(patch_after_tidying().await, None);
+    store.wake(&id).await.unwrap();
+    let _lease = store.claim(&id).await.unwrap();
+    assert_eq!(patch_after_tidying().await.as_deref(), Some("the patch"));
 }

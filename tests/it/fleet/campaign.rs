@@ -82,6 +82,8 @@ impl Campaign {
             runs.dedup();
             assert_eq!(runs.len(), total, "{step}");
         }
+        let counted = self.talk.query("SELECT CAST(SUM(runs) AS TEXT) FROM track_records").await;
+        assert_eq!(counted, [total.to_string()]);
         for (repo, issues) in &self.repos {
             let pulls = repo.pulls();
             assert_eq!(pulls.len(), issues.len());

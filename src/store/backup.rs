@@ -2,7 +2,7 @@
 //! restoring one is also how state moves between SQLite and PostgreSQL, or into an object store.
 
 use std::fs;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -32,7 +32,8 @@ impl Store {
                 dir.display()
             ));
         }
-        let created = fs::DirBuilder::new().recursive(true).mode(0o700).create(dir);
+        let private = fs::Permissions::from_mode(0o700);
+        let created = fs::create_dir_all(dir).and_then(|()| fs::set_permissions(dir, private));
         created.map_err(|error| bad_input!("cannot create {}: {error}", dir.display()))?;
         // It gets its name last, so that a backup that was cut short is not taken for a whole one.
         let draft = target.database().with_added_extension("partial");

@@ -1,6 +1,7 @@
 //! `backup` and `restore`, which also move state from one kind of storage to another.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use insta::assert_snapshot;
 
@@ -15,11 +16,14 @@ async fn backed_up_and_lost() -> (Conversation, Vec<String>) {
     let mut talk = Conversation::proven().await;
     fs::create_dir_all(talk.deployment.home().join("config")).unwrap();
     fs::write(talk.deployment.home().join("config/safety.yaml"), "allowed_owners: [acme]").unwrap();
+    fs::create_dir(talk.deployment.home().with_file_name("backup")).unwrap();
     let counts = talk.query(COUNTS).await;
     assert_eq!(
         Ran::of(&mut talk.deployment.command(&["backup", "backup", "--json"])).json()["runs"],
         1
     );
+    let backup = fs::metadata(talk.deployment.home().with_file_name("backup")).unwrap();
+    assert_eq!(backup.permissions().mode() & 0o777, 0o700);
     talk.deployment.kill();
     fs::remove_dir_all(talk.deployment.home()).unwrap();
     (talk, counts)

@@ -1,4 +1,4 @@
-.PHONY: bench fuzz demo demo-live test test-all test-kills lint system
+.PHONY: docs bench fuzz demo demo-live test test-all test-kills lint system
 
 # One build for every target, so that the second command reuses the first one's.
 BUILD = cargo build --locked --bins --examples
@@ -31,6 +31,10 @@ fuzz:
 		echo "seed $$seed"; PROPTEST_CASES=10000 PROPTEST_RNG_SEED=$$seed \
 			cargo test --locked --quiet --lib -- bot::command kickoff proof::runners sandbox::proxy || exit; \
 	done
+
+# Writes the pages that are generated from the program.
+docs:
+	MINI_ORK_WRITE_DOCS=1 cargo test --locked --test it manual::generated
 
 lint: system
 	.ci/lint

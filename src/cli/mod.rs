@@ -80,7 +80,7 @@ enum Command {
     Recipes(records::PlaceArgs),
     /// Check recipes, and give the file, line and fix of each fault
     Validate(recipes::Validate),
-    /// Print the JSON Schema of a recipe's file, for an editor
+    /// Print the JSON Schema of a settings file or a recipe's, for an editor
     Schema(recipes::Describe),
     /// Check the settings, the sandbox, the models, the run home and the database
     Doctor(doctor::Args),

@@ -31,7 +31,7 @@ pub struct Validate {
 
 #[derive(clap::Args)]
 pub struct Describe {
-    /// The file of a recipe that the schema is for
+    /// The file that the schema is for; `settings` is .github/mini-ork.yml
     #[arg(value_parser = PossibleValuesParser::new(Schema::VARIANTS).try_map(|name| name.parse::<Schema>()))]
     file: Schema,
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::provider::{amount, optional_amount};
@@ -13,10 +14,13 @@ use crate::fault::bad_input;
 /// Serves every lane that is not named.
 const DEFAULT_LANE: &str = "default";
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Agents {
+    /// Each lane's provider, or a list of them to route among and fall back on. `default` serves any
+    /// lane that is not named.
     #[serde(deserialize_with = "chains")]
+    #[schemars(with = "BTreeMap<String, yaml::OneOrMany>")]
     lanes: BTreeMap<String, Vec<String>>,
     #[serde(rename = "providers", deserialize_with = "yaml::or_default")]
     written: BTreeMap<String, WrittenProvider>,
@@ -34,13 +38,16 @@ pub struct Agents {
     providers: BTreeMap<String, Provider>,
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Budget {
+    /// For a run, with its child runs. A repository's `budget_usd` can lower it.
     #[serde(deserialize_with = "amount")]
     pub per_run_usd: f64,
+    /// For one repository's runs, since midnight UTC.
     #[serde(deserialize_with = "optional_amount")]
     pub per_repository_daily_usd: Option<f64>,
+    /// For all runs, since midnight UTC.
     #[serde(deserialize_with = "amount")]
     pub daily_cap_usd: f64,
     /// For all that a run spends after it is first resumed from a failure.
@@ -55,12 +62,12 @@ pub struct Budget {
     pub unpriced_tokens: u64,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Learning {
-    /// The most that the lessons in one prompt may take.
+    /// The most that the lessons in one prompt may take. With 0, none is given.
     pub context_tokens: usize,
-    /// Their providers are always tried in the order written.
+    /// Lanes whose providers are always tried in the order written.
     #[serde(deserialize_with = "names")]
     pinned_lanes: Vec<String>,
 }

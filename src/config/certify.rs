@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use globset::{GlobBuilder, GlobSet};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Span;
@@ -18,18 +19,21 @@ const EXEMPT: &[&str] = &[
     "{.gitlab-ci.yml,.pre-commit-config.yaml,renovate.json}",
 ];
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Certify {
-    /// Left out, the Action judges people's pull requests and the service does not.
+    /// Whether people's pull requests are judged. Left out, they are by the Action and not by the App.
     pub enabled: Option<bool>,
+    /// `report` waives all but REFUTED.
     pub mode: CertifyMode,
+    /// Globs of paths that need no proof; by default manifests, lock files and CI settings.
+    #[schemars(with = "Option<Vec<String>>")]
     pub exempt: Option<Globs>,
     /// For all the commands that judge one change.
     pub time_limit: Span,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CertifyMode {
     /// Only a PROVEN or waived change passes.

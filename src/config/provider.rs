@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use url::Url;
@@ -85,10 +86,12 @@ pub enum Model {
 }
 
 /// USD per million tokens.
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 pub struct Price {
+    /// USD per million tokens.
     #[serde(deserialize_with = "amount")]
     pub input: f64,
+    /// USD per million tokens.
     #[serde(deserialize_with = "amount")]
     pub output: f64,
     /// For input that the provider read from its cache. Without it, that costs the full price.

@@ -5,18 +5,20 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::{Certify, Span, Warning, yaml};
 use crate::fault::bad_input;
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct RepoSettings {
     /// The label that starts a run.
     pub label: String,
-    /// The branch that pull requests go to, if not the default branch.
+    /// The branch to work on, if not the default branch. Its own file then gives the other settings,
+    /// and GitHub does not close the issue on a merge there.
     pub base: Option<String>,
     #[serde(deserialize_with = "yaml::or_default")]
     pub commands: Commands,
@@ -31,15 +33,17 @@ pub struct RepoSettings {
     pub projects: Vec<Project>,
     #[serde(deserialize_with = "yaml::or_default")]
     pub certify: Certify,
+    /// Globs that the bot's patches may not touch; by default `.github/**` and `.mini-ork/**`.
     protected: Option<Vec<String>>,
     /// Lowers the operator's budget for one run; it cannot raise it.
     pub budget_usd: Option<f64>,
+    /// By default the first that the repository and the branch's rules allow.
     pub merge_method: Option<MergeMethod>,
-    /// How many writers must approve the bot's commit.
+    /// How many writers must approve the bot's commit, if the recipe asks for no more.
     pub approvals: NonZeroUsize,
-    /// A shell command whose running time `builtin:benchmark` measures.
+    /// A shell command whose running time `recursive-self-improve` must cut.
     pub benchmark: Option<String>,
-    /// In place of the recipe's.
+    /// In place of the recipe's. On GitHub, any but `merge` leaves the merge to people.
     pub delivery: Option<DeliveryKind>,
     /// The keys to which the file gives a value.
     #[serde(skip)]
@@ -47,22 +51,29 @@ pub struct RepoSettings {
 }
 
 /// Shell commands. Those left out are detected from manifests and lock files.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Commands {
+    /// Installs the dependencies.
     pub setup: Option<String>,
+    /// Runs before the tests, on each tree.
     pub build: Option<String>,
+    /// Runs the whole suite.
     pub test: Option<String>,
+    /// Refutes an agent's patch if it finds a new fault.
     pub typecheck: Option<String>,
+    /// Refutes an agent's patch if it finds a new fault.
     pub lint: Option<String>,
 }
 
 /// Started inside the sandbox before each run of the tests.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Service {
+    /// Starts the service.
     pub command: String,
     /// Succeeds once the service can be used.
     pub ready: String,
+    /// How long it may take to become ready.
     #[serde(default = "Service::default_timeout")]
     pub timeout: Span,
 }
@@ -73,8 +84,9 @@ impl Service {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Project {
+    /// Its directory, from the root.
     path: String,
     #[serde(default)]
     pub commands: Commands,
@@ -88,7 +100,7 @@ impl Project {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum MergeMethod {
     Merge,
@@ -97,9 +109,7 @@ pub enum MergeMethod {
 }
 
 /// What is done with a commit that is proven and approved.
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema, strum::Display,
-)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum DeliveryKind {

@@ -3,16 +3,18 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use url::Url;
 
 use super::provider::amount;
 use super::{Span, yaml};
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Safety {
+    /// `none` runs everything as you, with your files and your network.
     pub sandbox: Isolation,
     /// The accounts whose repositories the service works for.
     #[serde(deserialize_with = "yaml::or_default")]
@@ -23,7 +25,9 @@ pub struct Safety {
     /// Shown read-only in the sandbox, beside the system and the toolchains on `PATH`.
     #[serde(deserialize_with = "yaml::or_default")]
     pub allowed_paths: Vec<PathBuf>,
+    /// Ports that every command finds on its loopback: `5432` for the host's own, or `5432:db.example:6543`.
     #[serde(deserialize_with = "yaml::or_default")]
+    #[schemars(with = "Vec<serde_json::Value>")]
     pub forwarded_ports: Vec<ForwardedPort>,
     #[serde(deserialize_with = "yaml::or_default")]
     pub registries: Vec<Registry>,
@@ -46,10 +50,13 @@ fn hosts<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<String>, D::Error> {
 }
 
 /// A private package registry. The proxy adds its credentials, so no command ever has them.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Registry {
+    /// Where it is.
     #[serde(deserialize_with = "web_url")]
+    #[schemars(with = "String")]
     pub url: Url,
+    /// The variable that holds its token.
     pub token_env: String,
     /// With it, the token is sent as a password. Without, as a bearer token.
     pub username: Option<String>,
@@ -99,12 +106,13 @@ impl TryFrom<String> for ForwardedPort {
 }
 
 /// How a run that is not on GitHub waits for a person.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct HumanGate {
-    /// Zero is for ever.
+    /// How long a local run waits for a person. Zero is for ever.
     #[serde(deserialize_with = "amount")]
     timeout_hours: f64,
+    /// How often `run --wait` reads its note.
     #[serde(deserialize_with = "amount")]
     poll_interval_seconds: f64,
 }
@@ -126,7 +134,7 @@ impl HumanGate {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Isolation {
     #[default]
@@ -135,12 +143,16 @@ pub enum Isolation {
 }
 
 /// What one command may use, together with everything it starts.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Limits {
+    /// For one command, with all that it starts.
     pub time: Span,
+    /// For one command, with all that it starts.
     pub memory_mb: u64,
+    /// For one command, with all that it starts.
     pub processes: usize,
+    /// What one command may print.
     pub output_mb: u64,
     /// How many nodes of one run may be at work together.
     pub parallel_nodes: usize,

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// `90s`, `20m` or `1h 30m`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, schemars::JsonSchema)]
+#[schemars(with = "String")]
 pub struct Span(pub Duration);
 
 impl std::str::FromStr for Span {
@@ -18,6 +19,14 @@ impl std::str::FromStr for Span {
             text.parse::<jiff::SignedDuration>().ok().filter(jiff::SignedDuration::is_positive);
         let span = duration.map(|span| Self(span.unsigned_abs()));
         span.ok_or_else(|| format!("`{text}` is not a length of time, such as 90s or 20m"))
+    }
+}
+
+impl Serialize for Span {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        jiff::fmt::serde::unsigned_duration::friendly::compact::required::serialize(
+            &self.0, serializer,
+        )
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 use url::Url;
@@ -19,27 +20,40 @@ const BY_KEY_ALONE: &[(&str, Kind, Option<&str>)] = &[
 ];
 
 /// One flat shape for every kind, because a tagged enum would hide the keys that have no effect.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct WrittenProvider {
+    /// The API or the program.
     kind: Kind,
+    /// Required, but for `claude-code` and `codex`.
     model: Option<String>,
+    /// In place of the maker's.
     #[serde(default, deserialize_with = "web_url")]
+    #[schemars(with = "Option<String>")]
     base_url: Option<Url>,
+    /// The variable that holds the key, in place of the maker's usual one.
     api_key_env: Option<String>,
+    /// A command that prints the key. It runs on the host, and again after three minutes.
     api_key_command: Option<Vec<String>>,
     price: Option<Price>,
+    /// How much context the built-in agent counts on; by default 128,000. Lower it for a small model.
     context_tokens: Option<u32>,
+    /// How long the API may send nothing; by default `10m`.
     timeout: Option<Span>,
+    /// How often a failed call is tried again; by default 3.
     retries: Option<u32>,
+    /// Fields to set in every request, such as `{reasoning: {effort: high}}`.
     options: Option<Map<String, Value>>,
+    /// For `bedrock`, by default `AWS_REGION`. For `vertex`, `GOOGLE_CLOUD_LOCATION` or else `global`.
     region: Option<String>,
+    /// For `vertex`; by default `GOOGLE_CLOUD_PROJECT`.
     project: Option<String>,
+    /// How to start a program; by default `[claude]` or `[codex]`.
     command: Option<Vec<String>>,
-    /// Another provider, whose API this program's calls go to.
+    /// For a program: the provider whose model, key and price its calls use.
     gateway: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Kind {
     Anthropic,

@@ -10,6 +10,7 @@ mod lanes;
 mod layers;
 mod learning;
 mod pages;
+mod manual;
 mod proof;
 mod recipes;
 mod run;

@@ -10,6 +10,7 @@ pub use self::workflow::{
     Dispatch, Edge, EdgeKind, Gate, Input, Node, NodeKind, Remit, Requirement, Visibility,
     Workflow, Writes,
 };
+use crate::config::{Agents, RepoSettings, Safety};
 
 /// A file of a recipe that has a JSON Schema.
 #[derive(Debug, Clone, Copy, strum::EnumString, strum::VariantNames)]
@@ -18,6 +19,9 @@ pub enum Schema {
     TaskClass,
     Workflow,
     ArtifactContract,
+    Settings,
+    Agents,
+    Safety,
 }
 
 impl Schema {
@@ -28,6 +32,9 @@ impl Schema {
             Self::TaskClass => generator.into_root_schema_for::<TaskClass>(),
             Self::Workflow => generator.into_root_schema_for::<Workflow>(),
             Self::ArtifactContract => generator.into_root_schema_for::<ArtifactContract>(),
+            Self::Settings => generator.into_root_schema_for::<RepoSettings>(),
+            Self::Agents => generator.into_root_schema_for::<Agents>(),
+            Self::Safety => generator.into_root_schema_for::<Safety>(),
         }
     }
 }

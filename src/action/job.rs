@@ -14,10 +14,10 @@ use super::runner::{Level, Runner};
 use super::{evidence, setup};
 use crate::bot::{Bot, OwnerTips, Place, Summary, Workflow};
 use crate::cli::signals::cancel_on_signal;
-use crate::config::{Environment, GitHubUrls, Home};
+use crate::config::{Environment, Home};
 use crate::engine::Engine;
 use crate::fault::bad_input;
-use crate::github::{Access, Client, Repository};
+use crate::github::{Access, Client, Repository, Server};
 use crate::store::{Database, Progress, Store};
 use crate::workspace::{Checkout, CommitId};
 
@@ -130,13 +130,13 @@ async fn connect(env: &Environment, inputs: &Inputs, known: Option<Repository>) 
     let token = inputs.token.clone().ok_or_else(|| {
         bad_input!("the input `token` is empty, as it is when it names a secret that the job does not have. Leave it out, or write:\n\nwith:\n  token: ${{{{ secrets.YOURS || github.token }}}}")
     })?;
-    let urls = GitHubUrls::from_env(env)?;
+    let server = Server::from_env(env)?;
     if let Some(repository) = known {
-        return Client::with_token(token, urls, repository);
+        return Client::with_token(token, server, repository);
     }
     let name =
         env.get("GITHUB_REPOSITORY").ok_or_else(|| bad_input!("GITHUB_REPOSITORY is not set"))?;
-    Client::for_name(token, urls, name).await
+    Client::for_name(token, server, name).await
 }
 
 /// The checkout that an earlier step made of this repository, if any did.

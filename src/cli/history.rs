@@ -12,10 +12,11 @@ use serde_json::json;
 use super::exit::Exit;
 use super::records::{PlaceArgs, Records};
 use super::terminal::{self, table};
-use crate::config::{Environment, GitHubUrls};
+use crate::config::Environment;
 use crate::engine::{Report, triage};
 use crate::event::Status;
 use crate::fault::bad_input;
+use crate::github::Server;
 use crate::pages::{Audience, RunPage};
 use crate::store::{Checkpoint, Judgement, Point, Run, RunDir, RunId};
 use crate::text::one_line;
@@ -83,7 +84,7 @@ pub async fn show(args: Show, env: &Environment) -> Result<Exit> {
     let Records { home, store, .. } = Records::open(&args.place, env).await?;
     let (run, dir) = (store.run(&args.run).await?, RunDir::of(&home, &args.run));
     if args.html {
-        let server = GitHubUrls::from_env(env)?.server;
+        let server = Server::from_env(env)?.web;
         let page = RunPage::load(&store, &run, Audience::Operator, &server).await?;
         store.close().await;
         return write_page(&page.html(None)?, args.output, &dir).map(|()| Exit::Done);

@@ -16,7 +16,7 @@ use super::worker;
 use crate::config::{AppSettings, Environment};
 use crate::engine::{Commission, Ground, Improved};
 use crate::fault::bad_input;
-use crate::github::App;
+use crate::github::{App, Server};
 use crate::lanes::Lanes;
 use crate::recipe::Bundle;
 use crate::store::{RepoKey, Store};
@@ -95,7 +95,9 @@ async fn for_service(
     })?;
     let store = Store::configured(env, &home).await?;
     let repository = served(&store, name).await?;
-    let bot = worker::bot(&operator, &settings, App::new(&settings)?, &store).await?;
+    let bot =
+        worker::bot(&operator, &settings, App::new(&settings, Server::from_env(env)?)?, &store)
+            .await?;
     let improved = bot.improve(&bot.at(&repository)?, commission).await;
     bot.store.close().await;
     improved

@@ -110,8 +110,7 @@ async fn of_action(name: &str, env: &Environment) -> Result<Learned> {
     let token = env.get("GITHUB_TOKEN").or(env.get("GH_TOKEN")).ok_or_else(|| {
         bad_input!("--action needs GITHUB_TOKEN, with access to the contents of {name}; `gh auth token` prints one")
     })?;
-    let github =
-        Client::for_name(token.into(), crate::config::GitHubUrls::from_env(env)?, name).await;
+    let github = Client::for_name(token.into(), crate::github::Server::from_env(env)?, name).await;
     let github = github.map_err(|error| bad_input!("cannot reach {name}: {error:#}"))?;
     let dir = tempfile::tempdir()?;
     let home = Home::locate(&Environment::default(), dir.path())?;

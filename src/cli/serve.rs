@@ -9,8 +9,8 @@ use super::exit::Exit;
 use super::operator::{ConfigArg, Operator};
 use super::signals::shutdown_on_signals;
 use super::worker::{self, CrewArgs};
-use crate::config::{AppSettings, Environment, GitHubUrls, PublicUrl};
-use crate::github::App;
+use crate::config::{AppSettings, Environment, PublicUrl};
+use crate::github::{App, Server};
 use crate::service::{Door, Pages, Service, Setup};
 use crate::store::Store;
 
@@ -34,7 +34,8 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
     let Some(settings) = find_or_set_up(&operator, &socket, &shutdown.drain).await? else {
         return Ok(Exit::Done);
     };
-    let (app, owners) = (App::new(&settings)?, worker::owners(&operator, &settings)?);
+    let (app, owners) =
+        (App::new(&settings, Server::from_env(env)?)?, worker::owners(&operator, &settings)?);
     let store = Store::configured(env, &operator.home).await?;
     let pages = Pages::open(&settings, &store, &operator.home, env)?;
     let crew = match args.workers {
@@ -71,8 +72,7 @@ async fn find_or_set_up(
         return Ok(Some(settings));
     }
     home.create()?;
-    let setup =
-        Setup::new(home.clone(), GitHubUrls::from_env(env)?, PublicUrl::from_env(env)?, stop);
+    let setup = Setup::new(home.clone(), Server::from_env(env)?, PublicUrl::from_env(env)?, stop);
     eprintln!(
         "There is no GitHub App yet. To create it, open http://{}{}",
         socket.local_addr()?,

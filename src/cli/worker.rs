@@ -60,7 +60,10 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
     let (operator, shutdown) = (Operator::new(env, args.config, None)?, shutdown_on_signals()?);
     let listener = args.listen.as_deref().map(bind).transpose()?;
     let settings = AppSettings::require(env, &operator.home)?;
-    let (app, store) = (App::new(&settings)?, Store::configured(env, &operator.home).await?);
+    let (app, store) = (
+        App::new(&settings, Server::from_env(env)?)?,
+        Store::configured(env, &operator.home).await?,
+    );
     if matches!(Database::locate(env, &operator.home)?, Database::Postgres(_))
         && store.archive().is_none()
     {

@@ -20,7 +20,7 @@ pub use home::Home;
 pub use provider::{Api, Cloud, Endpoint, Key, Model, Price, Provider};
 pub use repository::{Commands, DeliveryKind, MergeMethod, Project, RepoSettings, Service};
 pub use safety::{ForwardedPort, HumanGate, Isolation, Limits, Safety};
-pub use service::{AppSettings, GitHubUrls, Owners};
+pub use service::{AppSettings, Owners};
 pub use span::{Age, Span};
 pub use web::{KeptWeb, OAuthClient, OperatorToken, PublicUrl, Web};
 

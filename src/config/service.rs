@@ -25,16 +25,7 @@ pub struct AppSettings {
     pub webhook_secret: SecretString,
     /// Known only of an App that the set-up page made.
     pub owner: Option<String>,
-    pub urls: GitHubUrls,
     pub web: Web,
-}
-
-#[derive(Debug, Clone)]
-pub struct GitHubUrls {
-    pub api: Url,
-    pub graphql: Url,
-    /// Where git repositories are.
-    pub server: Url,
 }
 
 /// What the set-up page keeps, beside the key.
@@ -87,7 +78,6 @@ impl AppSettings {
             webhook_secret: webhook_secret.into(),
             owner: Some(owner),
             web: Web::resolve(env, web)?,
-            urls: GitHubUrls::from_env(env)?,
         }))
     }
 
@@ -132,26 +122,6 @@ impl AppSettings {
             webhook_secret: secret.into(),
             owner: None,
             web: Web::resolve(env, KeptWeb::default())?,
-            urls: GitHubUrls::from_env(env)?,
         })
-    }
-}
-
-impl GitHubUrls {
-    pub fn from_env(env: &Environment) -> Result<Self> {
-        let (api, server) = match (env.url("GITHUB_API_URL")?, env.url("GITHUB_SERVER_URL")?) {
-            (Some(api), Some(server)) => (api, server),
-            (None, None) => ("https://api.github.com".parse()?, "https://github.com".parse()?),
-            // Guessing the other could send one server's tokens to another.
-            _ => {
-                return Err(bad_input!(
-                    "set both GITHUB_API_URL and GITHUB_SERVER_URL, or neither"
-                ));
-            }
-        };
-        let beside_rest =
-            format!("{}/graphql", api.as_str().trim_end_matches('/').trim_end_matches("/v3"));
-        let graphql = env.url("GITHUB_GRAPHQL_URL")?.map_or_else(|| beside_rest.parse(), Ok)?;
-        Ok(Self { api, graphql, server })
     }
 }

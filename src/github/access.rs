@@ -1,13 +1,10 @@
 //! The two ways in: an App's key, or a token that a job was given.
 
 use anyhow::Result;
-use octocrab::Octocrab;
-use octocrab::service::middleware::retry::RetryConfig;
 use secrecy::SecretString;
 
 use super::client::Credential;
-use super::{App, Client, Quotas, Repository};
-use crate::config::GitHubUrls;
+use super::{App, Client, Quotas, Repository, Server};
 
 pub enum Access {
     App(Box<App>),
@@ -25,33 +22,23 @@ impl Access {
 }
 
 impl Client {
-    pub fn with_token(
-        token: SecretString,
-        urls: GitHubUrls,
-        repository: Repository,
-    ) -> Result<Self> {
-        let crab = bearing(token.clone(), urls.api.as_str())?;
+    pub fn with_token(token: SecretString, server: Server, repository: Repository) -> Result<Self> {
+        let crab = server.bearing(token.clone(), server.api.as_str())?;
         Ok(Self {
             crab,
             credential: Credential::Token(token),
-            urls,
+            server,
             repository,
             quotas: Quotas::default(),
         })
     }
 
     /// Asks GitHub for the rest of what describes the repository `OWNER/NAME`.
-    pub async fn for_name(token: SecretString, urls: GitHubUrls, name: &str) -> Result<Self> {
+    pub async fn for_name(token: SecretString, server: Server, name: &str) -> Result<Self> {
         let full_name = name.to_owned();
         let named =
             Repository { id: 0, full_name, default_branch: String::new(), installation: None };
-        let repository = Self::with_token(token.clone(), urls.clone(), named)?.describe().await?;
-        Self::with_token(token, urls, repository)
+        let repository = Self::with_token(token.clone(), server.clone(), named)?.describe().await?;
+        Self::with_token(token, server, repository)
     }
-}
-
-pub(super) fn bearing(token: SecretString, base: &str) -> octocrab::Result<Octocrab> {
-    // The default resends a POST after a 502, which would post a comment twice.
-    let builder = Octocrab::builder().add_retry_config(RetryConfig::None);
-    builder.base_uri(base.trim_end_matches('/'))?.personal_token(token).build()
 }

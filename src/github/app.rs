@@ -5,24 +5,23 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use octocrab::Octocrab;
-use octocrab::service::middleware::retry::RetryConfig;
 use serde::Deserialize;
 
 use super::client::{Credential, all_pages};
-use super::{Client, Error, Quotas, Repository};
-use crate::config::{AppSettings, GitHubUrls};
+use super::{Client, Error, Quotas, Repository, Server};
+use crate::config::AppSettings;
 use crate::fault::bad_input;
 
 pub struct App {
     crab: Octocrab,
-    urls: GitHubUrls,
+    server: Server,
     /// Each keeps its installation token until that expires. By installation and repository.
     installations: Mutex<HashMap<(u64, i64), Octocrab>>,
     quotas: Quotas,
 }
 
 impl App {
-    pub fn new(settings: &AppSettings) -> Result<Self> {
+    pub fn new(settings: &AppSettings, server: Server) -> Result<Self> {
         let file = settings.private_key_file.display();
         let pem = std::fs::read(&settings.private_key_file).map_err(|error| {
             bad_input!("MINI_ORK_PRIVATE_KEY_FILE: cannot read {file}: {error}")
@@ -33,18 +32,9 @@ impl App {
         let key = key.filter(|key| octocrab::auth::create_jwt(settings.id.into(), key).is_ok()).ok_or_else(|| {
             bad_input!("MINI_ORK_PRIVATE_KEY_FILE: {file} is not an RSA private key; use the .pem from the App's settings page")
         })?;
-        let crab = Octocrab::builder()
-            // The default resends a POST after a 502, which would post a comment twice.
-            .add_retry_config(RetryConfig::None)
-            .base_uri(settings.urls.api.as_str().trim_end_matches('/'))?
-            .app(settings.id.into(), key)
-            .build()?;
-        Ok(Self {
-            crab,
-            urls: settings.urls.clone(),
-            installations: Mutex::default(),
-            quotas: Quotas::default(),
-        })
+        let crab =
+            server.crab(server.api.as_str(), |builder| builder.app(settings.id.into(), key))?;
+        Ok(Self { crab, server, installations: Mutex::default(), quotas: Quotas::default() })
     }
 
     /// Kept up to date by its clients.
@@ -68,7 +58,7 @@ impl App {
         Ok(Client {
             crab,
             credential,
-            urls: self.urls.clone(),
+            server: self.server.clone(),
             repository: repository.clone(),
             quotas: self.quotas(),
         })
@@ -97,7 +87,11 @@ impl App {
             let crab = self.crab.installation((*id).into())?;
             let own =
                 all_pages(&crab, "/installation/repositories", |page: Page| page.repositories);
-            for mut listed in own.await? {
+            // One owner's rate limit or allow list must not stop the work for the others.
+            let own = own.await.inspect_err(|error| {
+                tracing::warn!(installation = id, "cannot list its repositories: {error}");
+            });
+            for mut listed in own.into_iter().flatten() {
                 listed.repository.installation = Some(*id);
                 all.push(listed);
             }

@@ -9,9 +9,7 @@ use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::access::bearing;
-use super::{Error, Quotas, Repository};
-use crate::config::GitHubUrls;
+use super::{Error, Quotas, Repository, Server};
 use crate::workspace::Remote;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -22,7 +20,7 @@ const MAX_PAGES: usize = 100;
 pub struct Client {
     pub(super) crab: Octocrab,
     pub(super) credential: Credential,
-    pub(super) urls: GitHubUrls,
+    pub(super) server: Server,
     pub(super) repository: Repository,
     pub(super) quotas: Quotas,
 }
@@ -63,12 +61,11 @@ pub(super) enum Credential {
 impl Client {
     /// The address of one of the repository's pages.
     pub fn web_url(&self, path: &str) -> String {
-        let server = self.urls.server.as_str().trim_end_matches('/');
-        format!("{server}/{}{path}", self.repository.full_name)
+        self.server.web_url(&format!("/{}{path}", self.repository.full_name))
     }
 
     pub fn server(&self) -> &url::Url {
-        &self.urls.server
+        &self.server.server
     }
 
     pub fn repository(&self) -> &Repository {
@@ -94,8 +91,8 @@ impl Client {
             }
             _ => Some(self.new_token().await?),
         };
-        let server = self.urls.server.as_str().trim_end_matches('/');
-        Ok(token.map(|token| Remote { url: format!("{server}/{owner}/{name}.git"), token }))
+        let url = self.server.web_url(&format!("/{owner}/{name}.git"));
+        Ok(token.map(|token| Remote { url, token }))
     }
 
     /// `path` is relative to the repository's own.
@@ -137,11 +134,13 @@ impl Client {
     /// Returns the answer's `data`.
     pub(super) async fn graphql(&self, query: &str, variables: Value) -> Result<Value, Error> {
         // On Enterprise Server this URL is not under the REST one, so it needs a client of its own.
-        let url = &self.urls.graphql;
-        let crab = bearing(self.new_token().await?, &url.origin().ascii_serialization())?;
+        let url = &self.server.graphql;
+        let crab =
+            self.server.bearing(self.new_token().await?, &url.origin().ascii_serialization())?;
         let body = json!({"query": query, "variables": variables});
         let mut answer: Value = send(&crab, Method::POST, url.path(), Some(body)).await?;
         match answer["errors"][0]["message"].as_str() {
+            Some(message) if message.contains("rate limit") => Err(Error::rate_limited()),
             Some(message) => {
                 Err(Error::Refused { status: StatusCode::OK, message: message.to_owned() })
             }
@@ -178,9 +177,10 @@ pub(super) async fn all_pages<Page: DeserializeOwned, T>(
         let is_last = page.len() < PAGE_SIZE;
         all.extend(page);
         if is_last {
-            break;
+            return Ok(all);
         }
     }
+    tracing::warn!("only the first {} items of {route} were read", all.len());
     Ok(all)
 }
 

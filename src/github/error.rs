@@ -43,6 +43,12 @@ impl Error {
         }
     }
 
+    /// GraphQL says so with the status 200.
+    pub(super) fn rate_limited() -> Self {
+        let cause = "its rate limit is reached".to_owned();
+        Self::Unavailable { cause, retry_after: Some(DEFAULT_RATE_LIMIT_WAIT) }
+    }
+
     pub(super) fn unavailable(cause: impl Into<anyhow::Error>) -> Self {
         // octocrab's own message ends in a backtrace, and the innermost one is the telling one.
         Self::Unavailable { cause: cause.into().root_cause().to_string(), retry_after: None }

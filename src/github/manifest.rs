@@ -1,14 +1,12 @@
 //! Having GitHub create the App, from a description of it.
 
 use axum::http::Method;
-use octocrab::Octocrab;
-use octocrab::service::middleware::retry::RetryConfig;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::client::{encoded, send};
-use super::{Error, User, webhook};
-use crate::config::{GitHubUrls, PublicUrl};
+use super::{Error, Server, User, webhook};
+use crate::config::PublicUrl;
 
 /// What GitHub hands over, once.
 #[derive(Deserialize)]
@@ -46,15 +44,13 @@ pub fn manifest(public_url: &PublicUrl, return_to: &str) -> Value {
 }
 
 /// Where a browser posts the manifest: for an organisation, or else for the user's own account.
-pub fn form_url(urls: &GitHubUrls, organisation: Option<&str>, state: &str) -> String {
+pub fn form_url(server: &Server, organisation: Option<&str>, state: &str) -> String {
     let owner = organisation.map(|name| format!("/organizations/{}", encoded(name)));
-    let server = urls.server.as_str().trim_end_matches('/');
-    format!("{server}{}/settings/apps/new?state={state}", owner.unwrap_or_default())
+    server.web_url(&format!("{}/settings/apps/new?state={state}", owner.unwrap_or_default()))
 }
 
-pub async fn convert(urls: &GitHubUrls, code: &str) -> Result<CreatedApp, Error> {
-    let builder = Octocrab::builder().add_retry_config(RetryConfig::None);
-    let crab = builder.base_uri(urls.api.as_str().trim_end_matches('/'))?.build()?;
+pub async fn convert(server: &Server, code: &str) -> Result<CreatedApp, Error> {
+    let crab = server.crab(server.api.as_str(), |anonymous| anonymous)?;
     let route = format!("/app-manifests/{}/conversions", encoded(code));
     send(&crab, Method::POST, &route, Some(json!({}))).await
 }

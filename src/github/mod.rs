@@ -19,6 +19,7 @@ mod pulls;
 mod quota;
 mod repository;
 mod rules;
+mod server;
 mod sign_in;
 pub mod webhook;
 
@@ -34,6 +35,7 @@ pub use progress::{Check, Checks, Progress, Suite};
 pub use pulls::{MergeGroup, NewPull, Pull};
 pub use quota::{Quota, Quotas};
 pub use repository::{Fork, Repository, User};
+pub use server::Server;
 pub use sign_in::{Person, SignIn};
 
 /// Anything of which only the id matters.

@@ -7,22 +7,20 @@ use std::collections::BTreeSet;
 use axum::http::header::ACCEPT;
 use axum::http::{Method, StatusCode};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use octocrab::Octocrab;
-use octocrab::service::middleware::retry::RetryConfig;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::access::bearing;
 use super::app::Installation;
 use super::client::{all_pages, encoded, send};
-use super::{Error, Identified, User};
-use crate::config::{GitHubUrls, OAuthClient};
+use super::server::Builder;
+use super::{Error, Identified, Server, User};
+use crate::config::OAuthClient;
 
 pub struct SignIn {
     pub client: OAuthClient,
-    pub urls: GitHubUrls,
+    pub server: Server,
 }
 
 pub struct Person {
@@ -36,7 +34,7 @@ impl SignIn {
     pub fn authorize_url(&self, state: &str, verifier: &str) -> String {
         format!(
             "{}/login/oauth/authorize?client_id={}&redirect_uri={}&state={}&code_challenge={}&code_challenge_method=S256",
-            self.urls.server.as_str().trim_end_matches('/'),
+            self.server.web_url(""),
             encoded(&self.client.id),
             encoded(&self.client.callback),
             encoded(state),
@@ -53,7 +51,8 @@ impl SignIn {
         struct Page {
             repositories: Vec<Identified>,
         }
-        let crab = bearing(self.exchange(code, verifier).await?, self.urls.api.as_str())?;
+        let crab =
+            self.server.bearing(self.exchange(code, verifier).await?, self.server.api.as_str())?;
         let User { login, .. } = send(&crab, Method::GET, "/user", None).await?;
         let installations =
             all_pages(&crab, "/user/installations", |page: Installations| page.installations);
@@ -75,12 +74,9 @@ impl SignIn {
             Granted { access_token: String },
             Refused { error: String },
         }
-        let crab = Octocrab::builder()
-            // A code works once.
-            .add_retry_config(RetryConfig::None)
-            .base_uri(self.urls.server.as_str().trim_end_matches('/'))?
-            .add_header(ACCEPT, "application/json".to_owned())
-            .build()?;
+        let wants_json =
+            |builder: Builder| builder.add_header(ACCEPT, "application/json".to_owned());
+        let crab = self.server.crab(self.server.web.as_str(), wants_json)?;
         let body = json!({
             "client_id": self.client.id,
             "client_secret": self.client.secret.expose_secret(),

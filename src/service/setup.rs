@@ -16,13 +16,14 @@ use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::http::header;
-use crate::config::{AppSettings, GitHubUrls, Home, KeptWeb, PublicUrl};
+use crate::config::{AppSettings, Home, KeptWeb, PublicUrl};
+use crate::github::Server;
 use crate::github::manifest;
 use crate::text::digest;
 
 pub struct Setup {
     home: Home,
-    urls: GitHubUrls,
+    server: Server,
     token: String,
     /// As the form last had it. Held while an App is stored, so that the link makes only one.
     public_url: Mutex<Option<PublicUrl>>,
@@ -35,12 +36,12 @@ type Refusal = (StatusCode, String);
 impl Setup {
     pub fn new(
         home: Home,
-        urls: GitHubUrls,
+        server: Server,
         public_url: Option<PublicUrl>,
         stop: &CancellationToken,
     ) -> Self {
         let token = uuid::Uuid::new_v4().simple().to_string();
-        Self { home, urls, token, public_url: public_url.into(), done: stop.child_token() }
+        Self { home, server, token, public_url: public_url.into(), done: stop.child_token() }
     }
 
     pub fn path(&self) -> String {
@@ -98,7 +99,7 @@ async fn offer(
         include_str!("setup.html"),
         context! {
             is_local => matches!(url.as_url().host_str(), Some("localhost" | "127.0.0.1" | "[::1]" | "0.0.0.0")),
-            action => manifest::form_url(&setup.urls, org, &setup.token),
+            action => manifest::form_url(&setup.server, org, &setup.token),
             manifest => manifest::manifest(&url, &origin.at("/setup/created")).to_string(),
             url => url.at(""),
             org => org.unwrap_or_default(),
@@ -125,7 +126,7 @@ async fn keep(
     setup.admit(given.get("state"))?;
     let code =
         given.get("code").ok_or((StatusCode::BAD_REQUEST, "GitHub sent no code\n".to_owned()))?;
-    let app = manifest::convert(&setup.urls, code).await.map_err(|error| {
+    let app = manifest::convert(&setup.server, code).await.map_err(|error| {
         (
             StatusCode::BAD_GATEWAY,
             format!("{error}\nA code lasts an hour. Open the set-up link to start again.\n"),

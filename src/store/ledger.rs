@@ -39,7 +39,7 @@ impl Entry<'_> {
         let query = match self {
             Self::Event(event) => on_run(
                 "INSERT INTO run_events (run_id, seq, kind, detail, created_at)
-                 SELECT $1, COALESCE(MAX(seq), 0) + 1, $2, $3, $4 FROM run_events WHERE run_id = $1",
+                 VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM run_events WHERE run_id = $1), $2, $3, $4)",
             )
             .bind(<&str>::from(*event))
             .bind(serde_json::to_string(event)?)

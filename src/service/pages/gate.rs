@@ -10,7 +10,7 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use crate::config::{AppSettings, OperatorToken, PublicUrl};
-use crate::github::{App, Error, Person, SignIn};
+use crate::github::{App, Error, Person, Server, SignIn};
 use crate::pages::Audience;
 use crate::store::Repositories;
 use crate::text::digest;
@@ -46,14 +46,14 @@ pub enum Viewer {
 }
 
 impl Gate {
-    pub fn new(settings: &AppSettings, operator: OperatorToken) -> Result<Self> {
-        let (web, urls) = (settings.web.clone(), &settings.urls);
+    pub fn new(settings: &AppSettings, server: Server, operator: OperatorToken) -> Result<Self> {
+        let web = settings.web.clone();
         Ok(Self {
             public_url: web.url,
-            github: web.client.map(|client| SignIn { client, urls: urls.clone() }),
-            server: urls.server.clone(),
+            github: web.client.map(|client| SignIn { client, server: server.clone() }),
+            server: server.web.clone(),
             operator,
-            app: App::new(settings)?,
+            app: App::new(settings, server)?,
             public_repositories: Mutex::default(),
         })
     }

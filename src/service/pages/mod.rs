@@ -20,6 +20,7 @@ use axum::routing::{get, post};
 use self::gate::Gate;
 use self::visit::{Guest, Refusal};
 use crate::config::{AppSettings, Environment, Home, OperatorToken, PublicUrl};
+use crate::github::Server;
 use crate::pages::{ListPage, POLICY, RunPage};
 use crate::store::{RunId, Store};
 
@@ -47,7 +48,10 @@ impl Pages {
             "/runs opens with the operator's token, which is in {}; {others}",
             operator.source
         );
-        Ok(Self { store: store.clone(), gate: Gate::new(settings, operator)? })
+        Ok(Self {
+            store: store.clone(),
+            gate: Gate::new(settings, Server::from_env(env)?, operator)?,
+        })
     }
 
     pub(super) fn router(self) -> Router {

@@ -55,6 +55,20 @@ async fn a_merge_goes_through_the_queue_whose_commit_gets_the_required_checks() 
 }
 
 #[tokio::test]
+async fn githubs_api_is_reached_through_the_operators_proxy() {
+    let mut talk = Conversation::prepare(stats::FILES).await;
+    // The stand-in answers whatever host a request names, so it can be its own proxy.
+    let mut api: url::Url = talk.deployment.github.api_url().parse().unwrap();
+    let proxy = api.origin().ascii_serialization();
+    api.set_host(Some("github.invalid")).unwrap();
+    talk.deployment.env.insert("http_proxy".into(), proxy);
+    talk.deployment.env.insert("GITHUB_API_URL".into(), api.into());
+    talk.deployment.serve(&[]).await;
+
+    assert!(talk.say("/mini-ork help").await.contains("/mini-ork approve"));
+}
+
+#[tokio::test]
 async fn a_repository_that_is_renamed_while_the_run_is_at_work_still_gets_its_merge() {
     let pause = Reply::tool("shell", json!({"command": "sleep 1"}));
     let talk = Conversation::start([vec![pause], stats::fix_with_test()].concat()).await;

@@ -23,7 +23,16 @@ pub fn unignored_files(root: &Path, strays: Vec<PathBuf>) -> Result<Vec<PathBuf>
         by_dir: HashMap::new(),
     };
     let mut files = Vec::new();
-    let mut pending = strays;
+    let mut pending = Vec::new();
+    'strays: for path in strays {
+        // A directory may be ignored though a file in it is tracked.
+        for dir in path.ancestors().skip(1).filter(|dir| !dir.as_os_str().is_empty()) {
+            if rules.ignores(dir, &root.join(dir).symlink_metadata()?)? {
+                continue 'strays;
+            }
+        }
+        pending.push(path);
+    }
     while let Some(path) = pending.pop() {
         let metadata = root.join(&path).symlink_metadata()?;
         if rules.ignores(&path, &metadata)? {

@@ -60,8 +60,15 @@ impl From<&Metadata> for Stamp {
 
 impl Inventory {
     pub fn get(&self, path: &Path) -> Option<&Tracked> {
-        let dir = path.parent()?.iter().try_fold(self, |dir, name| dir.dirs.get(name))?;
-        dir.files.get(path.file_name()?)
+        self.below(path.parent()?)?.files.get(path.file_name()?)
+    }
+
+    pub fn has_dir(&self, path: &Path) -> bool {
+        self.below(path).is_some()
+    }
+
+    fn below(&self, path: &Path) -> Option<&Self> {
+        path.iter().try_fold(self, |dir, name| dir.dirs.get(name))
     }
 
     pub fn insert(&mut self, path: &Path, tracked: Tracked) {
@@ -91,7 +98,7 @@ impl Inventory {
         taken
     }
 
-    fn all_files(&self, place: &Path) -> Vec<(PathBuf, Tracked)> {
+    pub fn all_files(&self, place: &Path) -> Vec<(PathBuf, Tracked)> {
         let (mut files, mut pending) = (Vec::new(), vec![(place.to_owned(), self)]);
         while let Some((place, dir)) = pending.pop() {
             files.extend(dir.files.iter().map(|(name, file)| (place.join(name), *file)));

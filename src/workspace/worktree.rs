@@ -10,7 +10,7 @@ use std::fs;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use git2::{Index, Repository, RepositoryInitOptions};
@@ -20,7 +20,7 @@ use super::files::remove_all;
 use super::ignored::unignored_files;
 use super::inventory::{Inventory, Stamp, Survey, Tracked};
 use super::repo::Depth;
-use super::trees::{self, EXECUTABLE, Entry, FILE, LINK, SUBMODULE};
+use super::trees::{self, EXECUTABLE, Entry, FILE, LINK, Listing, SUBMODULE};
 use super::writer::Writer;
 use super::{CommitId, Repo, TreeId};
 use crate::text::digest;
@@ -80,20 +80,28 @@ impl Worktree {
     }
 
     fn show(&mut self, git: &Repository, shown: Option<TreeId>, tree: TreeId) -> Result<()> {
-        let Survey { altered, missing, strays } = self.survey()?;
+        let Survey { mut altered, missing, strays } = self.survey()?;
+        for path in &altered {
+            self.remember_date(path, self.dir.join(path).symlink_metadata()?.modified().ok());
+        }
         // Most switches only clean up after a run, before the same tree runs again.
         let edits =
             if shown == Some(tree) { Vec::new() } else { trees::edits_between(git, shown, tree)? };
         let added = edits.iter().filter_map(|(path, entry)| Some((path.clone(), (*entry)?)));
-        let (mut stale, missing) = (added.collect(), HashSet::<PathBuf>::from_iter(missing));
+        let (mut stale, missing) =
+            (added.collect::<Listing>(), HashSet::<PathBuf>::from_iter(missing));
         let submodules = self.attached.expand(&mut stale)?;
+        // A cache goes by the date of what a link leads to, which could be any file.
+        if stale.iter().any(|(path, new)| new.mode == LINK && self.tracked.get(path).is_some()) {
+            let all = self.tracked.all_files(Path::new("")).into_iter().map(|(path, _)| path);
+            altered = all.filter(|path| !missing.contains(path)).collect();
+        }
 
         // The books are brought up to date in one go, so that a later switch mends any failure.
-        let mut unwanted: Vec<_> = edits.iter().flat_map(|(path, _)| self.forget(path)).collect();
-        unwanted.retain(|path| !missing.contains(path));
-        for path in altered.into_iter().chain(missing) {
+        let unwanted: Vec<_> = edits.iter().flat_map(|(path, _)| self.forget(path)).collect();
+        for path in altered.into_iter().chain(missing.iter().cloned()) {
             let Some(&Tracked { entry, stamp }) = self.tracked.get(&path) else { continue };
-            self.remember_date(&path, stamp);
+            self.remember_date(&path, stamp.and_then(|stamp| stamp.modified));
             stale.push((path, entry));
         }
         for (path, entry) in &stale {
@@ -103,12 +111,12 @@ impl Worktree {
         self.submodules.extend(submodules);
         self.tree = tree;
 
-        for path in strays.iter().chain(&unwanted) {
+        for path in strays.iter().chain(unwanted.iter().filter(|path| !missing.contains(*path))) {
             remove_all(&self.dir.join(path))
                 .with_context(|| format!("removing {}", path.display()))?;
         }
-        for (path, _) in edits.iter().filter(|(_, entry)| entry.is_none()) {
-            self.remove_empty_parents(path);
+        for path in &unwanted {
+            self.remove_abandoned_parents(path)?;
         }
         let Self { dir, attached, former_dates, .. } = &*self;
         let written =
@@ -190,14 +198,18 @@ impl Worktree {
         self.submodules.retain(|place| !place.starts_with(path));
         let taken = self.tracked.take(path).into_iter();
         taken
-            .inspect(|(path, it)| self.remember_date(path, it.stamp))
+            .inspect(|(path, it)| self.remember_date(path, it.stamp.and_then(|it| it.modified)))
             .map(|(path, _)| path)
             .collect()
     }
 
-    fn remember_date(&mut self, path: &Path, stamp: Option<Stamp>) {
-        let date = stamp.and_then(|stamp| stamp.modified);
-        self.former_dates.extend(date.map(|date| (path.to_owned(), date)));
+    fn remember_date(&mut self, path: &Path, date: Option<SystemTime>) {
+        // A test can set any date.
+        let Some(date) = date.map(|it| it.min(SystemTime::now() + Duration::from_hours(1))) else {
+            return;
+        };
+        let known = self.former_dates.entry(path.to_owned()).or_insert(date);
+        *known = date.max(*known);
     }
 
     fn store(&self, git: &Repository, path: &Path) -> Result<Tracked> {
@@ -228,18 +240,19 @@ impl Worktree {
         Ok(Tracked { entry: Entry { id, mode }, stamp: Some(Stamp::from(&metadata)) })
     }
 
-    /// An empty directory is not nothing: Python imports it as a package.
-    fn remove_empty_parents(&self, path: &Path) {
-        let parents: Vec<_> =
-            path.ancestors().skip(1).filter(|dir| !dir.as_os_str().is_empty()).collect();
-        let is_real = |dir: &&Path| {
-            self.dir.join(dir).symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
-        };
-        let real = parents.iter().rev().take_while(|dir| is_real(dir)).count();
-        for dir in &parents[parents.len() - real..] {
-            if self.tracked.get(dir).is_some() || fs::remove_dir(self.dir.join(dir)).is_err() {
+    /// A directory that is empty, or holds only a cache, is not nothing: Python imports it as a package.
+    fn remove_abandoned_parents(&self, path: &Path) -> Result<()> {
+        let mut dir = PathBuf::new();
+        for name in path.parent().into_iter().flatten() {
+            dir.push(name);
+            let on_disk = self.dir.join(&dir);
+            if !on_disk.symlink_metadata().is_ok_and(|it| it.is_dir()) || self.kept.contains(&dir) {
                 break;
             }
+            if !self.tracked.has_dir(&dir) {
+                return remove_all(&on_disk).with_context(|| format!("removing {}", dir.display()));
+            }
         }
+        Ok(())
     }
 }

@@ -24,8 +24,10 @@ fn tree(project: &Project, revision: &str) -> TreeId {
 fn a_snapshot_is_the_tree_that_git_would_write() {
     let project =
         Project::new(&[(".gitignore", "*.log\n"), ("a/one", "1"), ("two", "2\r\n"), ("gone", "")]);
+    project.commit(&[("out/.gitkeep", "")]);
+    project.commit(&[(".gitignore", "*.log\nout/\n")]);
     let (_, mut worktree) = open(&project);
-    let edit = "rm -r a gone two; echo file > a; mkdir two; echo x > two/x; chmod +x two/x; ln -s a link; echo y > y.log";
+    let edit = "touch out/built; rm -r a gone two; echo file > a; mkdir two; echo x > two/x; chmod +x two/x; ln -s a link; echo y > y.log";
     for dir in [worktree.dir(), &project.dir] {
         assert!(
             std::process::Command::new("sh")
@@ -79,12 +81,31 @@ fn a_rewritten_file_is_at_least_a_second_newer() {
     let dir = worktree.dir().to_owned();
     let date = |name: &str| dir.join(name).metadata().unwrap().modified().unwrap();
     let (code, same) = (date("code"), date("same"));
+    fs::create_dir(dir.join("package/__pycache__")).unwrap();
+    worktree.keep("package/__pycache__");
 
     worktree.switch(tree(&project, "HEAD~")).unwrap();
 
     assert!(date("code") >= code + Duration::from_secs(1));
     assert_eq!(date("same"), same);
     assert!(!dir.join("package").exists());
+}
+
+#[test]
+fn what_a_link_leads_to_is_newer_once_it_leads_elsewhere() {
+    let project = Project::new(&[("one", "1"), ("two", "2")]);
+    for target in ["one", "two"] {
+        fs::remove_file(project.dir.join("link")).ok();
+        symlink(target, project.dir.join("link")).unwrap();
+        project.commit(&[]);
+    }
+    let (_, mut worktree) = open(&project);
+    let link = worktree.dir().join("link");
+    let before = link.metadata().unwrap().modified().unwrap();
+
+    worktree.switch(tree(&project, "HEAD~")).unwrap();
+
+    assert!(link.metadata().unwrap().modified().unwrap() > before + Duration::from_millis(500));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use super::markdown::{code, line};
 use super::merge_queue::Queued;
 use super::other_checks::OtherChecks;
 use super::proposal::Proposal;
-use crate::engine::Delivered;
+use crate::engine::{Delivered, tolerate};
 use crate::event::Status;
 use crate::github::{Error, Progress, Pull};
 use crate::learning::fates;
@@ -61,13 +61,9 @@ impl Proposal<'_> {
         verified: CommitId,
     ) -> Result<Option<String>> {
         let repository = self.place.key();
-        fates::settle(
-            self.place.store.memory(&repository),
-            &self.issue.run,
-            Fate::Merged,
-            Some(merged),
-        )
-        .await?;
+        let memory = self.place.store.memory(&repository);
+        let noted = fates::settle(memory, &self.issue.run, Fate::Merged, Some(merged)).await;
+        tolerate(noted, &self.issue.run)?;
         // A queue merges its own commit, which has had its own checks.
         if self.place.queued(&self.issue.run).await?.is_some() {
             return Ok(None);

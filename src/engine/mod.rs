@@ -42,6 +42,7 @@ pub use self::catalog::{Catalog, keep_recipe, recipe_of};
 pub use self::delivery::{Delivered, Delivery};
 pub use self::escalation::{leave_note, quoted};
 pub use self::improve::{Commission, Ground, Improved};
+pub use self::reflect::tolerate;
 pub use self::report::Report;
 pub use self::session::Observer;
 use self::session::Session;

@@ -15,7 +15,7 @@ use crate::learning::{self, Occasion, candidates, fates};
 use crate::proof::is_test_side;
 use crate::recipe::{Origin, Role};
 use crate::store::{
-    Choice, Fate, Judgement, Memory, PastTask, PatchMarks, Run, RunOutcome, Store, Writer,
+    Choice, Fate, Judgement, Memory, PastTask, PatchMarks, Run, RunId, RunOutcome, Store, Writer,
 };
 use crate::text::count;
 use crate::verdict::Verdict;
@@ -33,10 +33,10 @@ struct Words {
 
 /// Trouble with memory is no reason to fail a run. An outage is one to try it again, or the track
 /// record would miss it.
-pub(super) fn tolerate(learned: Result<()>, run: &Run) -> Result<()> {
+pub fn tolerate(learned: Result<()>, run: &RunId) -> Result<()> {
     match learned {
         Err(error) if !crate::store::is_outage(&error) => {
-            tracing::warn!("cannot learn from the run {}: {error:#}", run.id);
+            tracing::warn!("cannot learn from the run {run}: {error:#}");
             Ok(())
         }
         learned => learned,
@@ -58,7 +58,7 @@ impl Session<'_> {
             return Ok(());
         };
         let words = teaches.then_some(Words { reflections, wishes });
-        tolerate(self.remember(memory, judgement, words).await, &self.run)
+        tolerate(self.remember(memory, judgement, words).await, &self.run.id)
     }
 
     /// Each one's name and answer.
@@ -121,10 +121,13 @@ impl Session<'_> {
             let (files, agent_versions) = (&files, &agent_versions);
             let trace =
                 Trace { recipe, judgement, events, files, agent_versions, reflections, wishes };
-            let topic = format!("{} {files} {}", run.request.title, self.kickoff.text);
+            let topic =
+                without_secrets(&format!("{} {files}\n{}", run.request.title, self.kickoff.text));
             let occasion =
                 Occasion { run: &run.id, task: &outcome.task, recipe: &run.recipe, topic: &topic };
-            for gradient in trace.gradients() {
+            // Once cut short or joined into one line, a credential would no longer be recognised.
+            let is_safe = judgement.account.as_deref().is_none_or(is_free_of_secrets);
+            for gradient in trace.gradients().into_iter().filter(|_| is_safe) {
                 if is_free_of_secrets(&gradient.text) && is_free_of_secrets(&gradient.detail) {
                     learning::teach(memory, &occasion, &gradient).await?;
                 }
@@ -197,8 +200,11 @@ pub async fn remember_ending(store: &Store, run: &Run) -> Result<()> {
     let rejection = store.rejection(&run.id).await?.map(|rejection| rejection.choice);
     let reason =
         if let Some(Choice::Reject { reason }) = &rejection { reason.as_deref() } else { None };
-    let topic =
-        format!("{} {}", run.request.title, run.request.kickoff.as_deref().unwrap_or_default());
+    let topic = without_secrets(&format!(
+        "{}\n{}",
+        run.request.title,
+        run.request.kickoff.as_deref().unwrap_or_default()
+    ));
     let occasion =
         Occasion { run: &run.id, task: &outcome.task, recipe: &run.recipe, topic: &topic };
     fates::reject(memory, &occasion, outcome.verdict, reason.filter(|it| is_free_of_secrets(it)))
@@ -225,6 +231,10 @@ fn outcome_of(run: &Run) -> RunOutcome {
         patch: None,
         created_at: run.created_at,
     }
+}
+
+fn without_secrets(text: &str) -> String {
+    text.split_inclusive('\n').filter(|line| is_free_of_secrets(line)).collect()
 }
 
 fn is_free_of_secrets(text: &str) -> bool {

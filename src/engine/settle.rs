@@ -215,7 +215,7 @@ pub async fn record_status(
     entries.extend(event.iter().map(Entry::Event));
     if matches!(status, Status::Cancelled | Status::Rejected | Status::Failed) {
         entries.push(Entry::CancelChildren);
-        tolerate(Box::pin(remember_ending(lease.store(), &run)).await, &run)?;
+        tolerate(Box::pin(remember_ending(lease.store(), &run)).await, &run.id)?;
     }
     lease.write(&entries).await?;
     Ok(event)

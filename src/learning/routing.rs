@@ -70,6 +70,7 @@ pub async fn routes(memory: Memory<'_>, recipe: &Recipe, agents: &Agents) -> Res
     let mut posts = Vec::<(NodeType, &str)>::new();
     for node in recipe.graph.nodes() {
         if let Role::Planner(ask) | Role::Researcher(ask) | Role::Implementer(ask) = &node.role
+            && !node.sets_the_measure()
             && !posts.contains(&(ask.part, &ask.lane))
         {
             posts.push((ask.part, &ask.lane));

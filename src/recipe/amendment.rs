@@ -48,7 +48,13 @@ pub struct Edition {
 
 impl Edition {
     pub fn apply(&self, written: Bundle) -> Result<Bundle> {
-        self.amendments.iter().try_fold(written, |bundle, amendment| amendment.apply(&bundle))
+        // A person edits the recipe as it is written, so their files go first.
+        let (by_hand, learned): (Vec<_>, Vec<_>) =
+            self.amendments.iter().partition(|it| matches!(it, Amendment::Files { .. }));
+        by_hand
+            .into_iter()
+            .chain(learned)
+            .try_fold(written, |bundle, amendment| amendment.apply(&bundle))
     }
 }
 

@@ -6,7 +6,15 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::compile::{CLASS_FILE, CONTRACT_FILE};
+use super::written::Remit;
 use super::{Builtin, Graph, Node, NodeId, Recipe, Role};
+
+impl Node {
+    /// Whether it writes the tests that judge the others' work.
+    pub fn sets_the_measure(&self) -> bool {
+        self.seals || self.remit == Some(Remit::Tests) || matches!(self.role, Role::TestWriter(..))
+    }
+}
 
 impl Recipe {
     /// The implementers, and the researchers whose notes reach nothing but those. A planner is not
@@ -17,7 +25,8 @@ impl Recipe {
         for id in graph.in_order().into_iter().rev() {
             let node = &graph[id];
             let learns = match node.role {
-                Role::Implementer(_) | Role::Reflector(_) => true,
+                Role::Implementer(_) => !node.sets_the_measure(),
+                Role::Reflector(_) => true,
                 // What a person is shown and answers is passed on to the reviewers.
                 Role::Researcher(_) => !feeds_a_judge[id.index()] && !node.is_reviewed,
                 _ => false,
@@ -43,8 +52,11 @@ impl Recipe {
                 None if is_learner && !node.role.edits() => continue,
                 None => return Some(format!("it removes `{name}`")),
             };
-            let fences =
-                |node: &Node| (node.seals, node.remit, node.is_reviewed, node.role.edits());
+            let fences = |node: &Node| {
+                let as_editor =
+                    node.role.edits().then(|| (node.need, format!("{:?}", node.outputs)));
+                (node.seals, node.remit, node.is_reviewed, as_editor)
+            };
             if fences(node) != fences(&self.graph[new]) {
                 return Some(format!("it changes what `{name}` may do"));
             } else if is_learner && new_learners.contains(&new) {
@@ -87,6 +99,7 @@ impl Recipe {
         {
             "it drops an approval or a named gate"
         } else if cap(new.budget_usd) > cap(old.budget_usd)
+            || new.max_rounds > old.max_rounds
             || new.max_depth > old.max_depth
             || new.max_children > old.max_children
         {
@@ -126,7 +139,12 @@ fn terms(graph: &Graph, id: NodeId) -> String {
     let sources: BTreeSet<_> = sources(graph, id).map(|source| &graph[source].name).collect();
     let inputs: Vec<_> =
         inputs.iter().map(|it| (&it.name, &graph[it.from].name, &it.output, it.need)).collect();
-    format!("{:?}", (description, role, need, stage, time_limit, env, inputs, outputs, sources))
+    // With rounds enough, a reviewer could be asked until it approves.
+    let rounds: Vec<_> = graph[id].retries.iter().map(|retry| retry.max_rounds).collect();
+    format!(
+        "{:?}",
+        (description, role, need, stage, time_limit, env, inputs, outputs, sources, rounds)
+    )
 }
 
 /// A second planner or writer of tests would take the place of the first one's checks.
@@ -169,6 +187,11 @@ delivery: push";
     }
 
     #[test]
+    fn an_implementer_that_writes_the_tests_does_not_learn() {
+        assert!(recipe("edits: source", "edits: tests").learners().is_empty());
+    }
+
+    #[test]
     fn any_change_to_how_a_patch_is_judged_is_a_weakness() {
         let edits = [
             ("edits: source", "edits: source, model_lane: other"),
@@ -189,6 +212,11 @@ delivery: push";
             ),
             ("high", "low"),
             ("push", "merge"),
+            ("edits: source", "edits: source, optional: true"),
+            (
+                "{from: check,",
+                "{from: critic, to: worker, edge_type: retries}, {from: worker, to: critic}, {from: check,",
+            ),
         ];
         let current = recipe("", "");
         let found = edits
@@ -209,6 +237,8 @@ delivery: push";
         it adds `easy`, which could prove what the others do not
         it drops an approval or a named gate
         it changes the delivery or the set-up
+        it changes what `worker` may do
+        it changes `critic`, which has a say in the verdict
         ");
     }
 }

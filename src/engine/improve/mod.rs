@@ -99,6 +99,10 @@ impl Benchmark<'_> {
         let digest = registry::digest_of(&written.bundle);
         let mut in_force = self.memory().versions(Some(&written.name)).await?;
         in_force.retain(|version| registry::is_in_force(version, &digest));
+        // Another benchmark may have got there first.
+        if let Some(promoted) = in_force.iter().find(|it| it.id == version.id) {
+            return Ok(promoted.clone());
+        }
         let current = Contestant::new(written, selection, registry::edition(&in_force))?;
         let candidate = match Contestant::new(
             written,
@@ -112,6 +116,17 @@ impl Benchmark<'_> {
         };
         if let Some(weakness) = candidate.recipe.weakness_beside(&current.recipe) {
             return self.quarantine(version, format!("It weakens a gate: {weakness}.")).await;
+        }
+        if let Amendment::Lane { node, .. } = &version.amendment
+            && let Some(ask) = current
+                .recipe
+                .graph
+                .nodes()
+                .find(|it| it.name == *node)
+                .and_then(|it| it.role.ask())
+            && self.engine.lanes.agents().is_pinned(&ask.lane)
+        {
+            return self.quarantine(version, format!("The lane `{}` is pinned.", ask.lane)).await;
         }
         if self.report.stopped.is_none() && self.report.cost_usd >= self.report.budget_usd {
             self.report.stopped = Some(self.out_of_budget());
@@ -238,8 +253,15 @@ impl Benchmark<'_> {
         let (status, actor) = (VersionStatus::Quarantined, self.commission.actor);
         let reason = crate::text::one_line(&reason, 1_000);
         let ruling = Ruling { status, reason: &reason, recipe_digest: "", actor };
-        self.memory().rule(&version.recipe, &[&version.id], &ruling, |_| true).await?;
-        Ok(Version { status, reason, ..version })
+        let is_unchanged = |now: &[Version]| {
+            let stands = |it: &Version| {
+                (it.status, &it.recipe_digest) == (version.status, &version.recipe_digest)
+            };
+            now.iter().any(|it| it.id == version.id && stands(it))
+        };
+        let is_ruled =
+            self.memory().rule(&version.recipe, &[&version.id], &ruling, is_unchanged).await?;
+        Ok(if is_ruled { Version { status, reason, ..version } } else { version })
     }
 
     fn out_of_budget(&self) -> String {

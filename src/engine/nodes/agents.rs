@@ -163,8 +163,7 @@ pub(super) async fn converse<'a, T>(
 
     let (view, on_activity) = (artifacts::view(task, bench)?, task.session.on_activity());
     // A writer of tests may share a researcher's lane, but not its route.
-    let (is_routed, cache) =
-        (!matches!(node.role, Role::TestWriter(..)), site.cache.to_string_lossy());
+    let (is_routed, cache) = (!node.sets_the_measure(), site.cache.to_string_lossy());
     let assignment = Assignment {
         node: &node.name,
         node_type: ask.part,

@@ -141,7 +141,15 @@ impl Memory<'_> {
                AND (seen <> $3 OR helped <> $4 OR missed <> $5 OR standing <> $6)",
         );
         let update = update.bind(id).bind(seen).bind(helped).bind(missed).bind(standing);
-        update.bind(now()).execute(writing).await?;
+        update.bind(now()).execute(&mut *writing).await?;
+        // An earlier run may uphold the lesson, but its detail is the last teacher's alone.
+        let withdraw = self.query(
+            "UPDATE memory_entries SET detail = '', updated_at = $3
+             WHERE repository = $1 AND id = $2 AND detail <> '' AND namespace IN ('task', 'artifact', 'recovery')
+               AND EXISTS (SELECT 1 FROM run_outcomes outcome WHERE outcome.repository = $1
+                           AND outcome.run_id = memory_entries.run_id AND fate IN ('rejected', 'reverted'))",
+        );
+        withdraw.bind(id).bind(now()).execute(writing).await?;
         Ok(())
     }
 }

@@ -116,7 +116,10 @@ fn a_run_with_no_verdict_to_go_by_teaches_nothing_and_no_lesson_quotes_the_kicko
     );
     shop.file("done.sh", "exit 127");
     assert_eq!(shop.run().0, 2);
-    shop.cli(&["reject", &shop.id(), "--reason", "Never do that."]);
+    assert_eq!(
+        shop.json(&["reject", &shop.id(), "--reason", "Never do that."]).1["status"],
+        "rejected"
+    );
     assert_snapshot!(said(&shop, &["memory"]), @"
     agent_performance
       sh  executable as the implementer of own: 0 of 1 proven, for [cost]

@@ -53,6 +53,9 @@ impl Asked<'_> {
         let is_new = line.iter().all(|given| given.cause != self.marker);
         let is_stopped = store.decisions(&run.run).await?.stop().is_some();
         let reply = match (&order, state.status) {
+            _ if state.is_collected => {
+                return Ok("This run is past its retention. Close its pull request, if it has one, and comment `/mini-ork run` on the issue.".into());
+            }
             (Order::Retry, Status::Queued | Status::Running | Status::Waiting)
                 if is_new && !is_stopped =>
             {

@@ -9,7 +9,8 @@ use jiff::Timestamp;
 use tracing::Instrument;
 
 use super::{Arrival, Bot, MEMORY, Place, retry};
-use crate::store::{Lease, LeaseLost, Urgency, Webhook};
+use crate::event::Status;
+use crate::store::{Lease, LeaseLost, Setback, Tries, Urgency, Webhook};
 
 pub enum Turn {
     /// Nothing is due.
@@ -81,6 +82,7 @@ impl Bot {
 
     async fn take_run(&self, mut lease: Lease) -> Result<Turn> {
         let sitting = async {
+            retry::check_survived(lease.tries())?;
             lease.bring_evidence().await?;
             lease.guard(self.work_on(&lease)).await
         };
@@ -96,7 +98,13 @@ impl Bot {
         }
         tracing::error!("giving up: {cause}");
         if let Err(error) = self.give_up(&lease, &cause).await {
-            tracing::error!("cannot say so on GitHub: {error:#}");
+            tracing::error!("cannot record that, or say so on GitHub: {error:#}");
+            if self.store.run(lease.run_id()).await?.status != Status::Failed
+                && let Some(setback) = retry::after(&error, Tries { all: 1, outages: 0 })
+            {
+                let setback = Setback { delay: retry::LONGEST_DELAY, ..setback };
+                return lease.back_off(setback).await.map(|()| Turn::Taken);
+            }
         }
         lease.release(None).await.map(|()| Turn::GaveUp(error))
     }

@@ -3,17 +3,30 @@
 use std::time::Duration;
 
 use super::Unready;
-use crate::fault::is_bad_input;
+use crate::fault::{bad_input, is_bad_input};
 use crate::github;
 use crate::store::{self, Setback, Tries};
 use crate::workspace::{PushRefused, is_unreachable};
 
 const FIRST_DELAY: Duration = Duration::from_millis(500);
-const LONGEST_DELAY: Duration = Duration::from_mins(5);
+pub const LONGEST_DELAY: Duration = Duration::from_mins(5);
 /// About a day, which outlasts an outage.
 const ATTEMPTS_IN_AN_OUTAGE: u32 = 300;
 /// About a quarter of an hour, for faults that we cannot tell will pass.
 const ATTEMPTS_OTHERWISE: u32 = 12;
+
+/// A fault ends a run sooner, so only workers that died can have used this many.
+const ATTEMPTS_WITH_NO_ANSWER: u32 = 25;
+
+/// Keeps a run that kills its worker from taking down one after another.
+pub fn check_survived(tries: Tries) -> anyhow::Result<()> {
+    if tries.all - tries.outages > ATTEMPTS_WITH_NO_ANSWER {
+        return Err(bad_input!(
+            "its worker has ended during each of {ATTEMPTS_WITH_NO_ANSWER} tries; look for a lack of memory or disk space"
+        ));
+    }
+    Ok(())
+}
 
 /// The pause before the next attempt, or `None` to give up. Outages and other faults are counted
 /// apart, so that a long outage leaves the patience for the others whole.
@@ -51,13 +64,20 @@ mod tests {
     }
 
     #[test]
+    fn a_run_whose_workers_keep_dying_is_given_up_however_many_outages_it_saw() {
+        assert!(check_survived(Tries { all: 200, outages: 199 }).is_ok());
+        let tries = Tries { all: ATTEMPTS_WITH_NO_ANSWER + 1, outages: 0 };
+        assert!(after(&check_survived(tries).unwrap_err(), tries).is_none());
+    }
+
+    #[test]
     fn pauses_grow_obey_github_and_come_to_an_end() {
         let hour = Some(Duration::from_hours(1));
         assert_eq!(delay(&outage(None), 3, 2), Some(Duration::from_secs(2)));
         assert_eq!(delay(&outage(None), 200, 199), Some(LONGEST_DELAY));
         assert_eq!(delay(&outage(hour).context("merging"), 1, 0), hour);
         assert_eq!(delay(&outage(None), ATTEMPTS_IN_AN_OUTAGE, ATTEMPTS_IN_AN_OUTAGE - 1), None);
-        assert_eq!(delay(&crate::fault::bad_input!("no"), 1, 0), None);
+        assert_eq!(delay(&bad_input!("no"), 1, 0), None);
     }
 
     #[test]

@@ -101,6 +101,12 @@ impl Bot {
             };
             self.store.decide(&run.id, &format!("{}/closed", run.id), &closed).await?;
         }
+        if run.is_collected && !is_merged {
+            if let Some(rejection) = self.store.rejection(&run.id).await? {
+                crate::engine::end_by(&self.engine.home, lease, &rejection).await?;
+            }
+            return self.store.run(&run.id).await;
+        }
         // Whatever has become of the branches or the settings, an ending must go through.
         let is_rejected = self.store.rejection(&run.id).await?.is_some();
         let is_resumed = run.status != Status::Queued && !is_merged && !is_rejected;

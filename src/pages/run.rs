@@ -14,7 +14,7 @@ use super::timeline::{self, Entry};
 use super::{Frame, Origin, html};
 use crate::engine::Report;
 use crate::store::{self, Judgement, NodeCost, Run, RunDir, RunId, Store};
-use crate::verdict::{GateKind, Hold, Hunk, Outcome, Verdict};
+use crate::verdict::{Hold, Hunk, Verdict};
 
 const MAX_ENTRIES: usize = 500;
 const MAX_PATCH_BYTES: usize = 8 << 20;
@@ -117,11 +117,9 @@ impl RunPage {
         timeline.drain(..timeline_left_out);
 
         let mut report = Report::of(run, &store.dir_of(id));
-        let is_refused = report
-            .gates
-            .iter()
-            .any(|it| (it.kind, it.outcome) == (GateKind::Scope, Outcome::Failed));
-        let is_withheld = is_refused && audience == Audience::Reader;
+        let is_unchecked = |it: &Judgement| it.head.is_some() && !it.is_within_scope();
+        let is_withheld =
+            audience == Audience::Reader && run.judgement.as_ref().is_some_and(is_unchecked);
         let hunks = report.evidence().map_or(&[][..], |evidence| &evidence.hunks);
         let held = hunks.iter().filter(|hunk| matches!(hunk.hold, Hold::Held { .. })).count();
         let logs = logs(&mut files, &report).await?;

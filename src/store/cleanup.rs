@@ -32,7 +32,7 @@ impl Store {
     pub async fn clean_up(&self, cutoff: Timestamp, removal: Removal) -> Result<Removed> {
         let (home, mut removed) = (&self.home, Removed::default());
         for id in self.expired_runs(cutoff).await? {
-            if removal == Removal::Rehearsed || self.collect(&id).await? {
+            if removal == Removal::Rehearsed || self.collect(&id, cutoff).await? {
                 removed.bytes += removal.apply(RunDir::of(home, &id).path())?;
                 removed.bytes += removal.apply(&home.inbox_note(id.as_str()))?;
                 removed.runs.push(id);
@@ -43,7 +43,12 @@ impl Store {
         for (id, dir) in self.run_dirs() {
             let is_left_over = match self.is_collected(&id).await? {
                 Some(is_collected) => is_collected,
-                None => survey(&dir).last_change < unrecorded_before,
+                // One that has been worked in belongs to another database.
+                None => {
+                    !dir.join(RunDir::PLAN).exists()
+                        && !dir.join(RunDir::VERDICT).exists()
+                        && survey(&dir).last_change < unrecorded_before
+                }
             };
             if is_left_over {
                 removed.bytes +=

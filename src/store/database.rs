@@ -64,9 +64,8 @@ pub(super) async fn connect(database: &Database) -> Result<AnyPool> {
 }
 
 async fn connect_sqlite(path: &Path) -> Result<AnyPool> {
-    // A short log is soon written over, and syncing that takes half as long as syncing one that grows.
-    const PRAGMAS: &str = "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL;
-        PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 200";
+    const PRAGMAS: &str =
+        "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
     const BUSY: &str = "5";
     // Left alone, the pool would try a file that is no database for 30 s, and then not say why.
     let (refusal, mut refused) = tokio::sync::mpsc::channel(1);

@@ -133,11 +133,6 @@ impl Store {
         Ok(writing.commit().await?)
     }
 
-    /// Who has approved `commit` since the last push.
-    pub async fn approver(&self, run: &RunId, commit: CommitId) -> Result<Option<String>> {
-        Ok(self.decisions(run).await?.approvers(commit).first().map(|name| (*name).to_owned()))
-    }
-
     pub async fn rejection(&self, run: &RunId) -> Result<Option<Decision>> {
         Ok(self.decisions(run).await?.rejection().cloned())
     }

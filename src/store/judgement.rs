@@ -188,8 +188,13 @@ impl Judgement {
 
     /// A patch that may hold a secret, or edit a workflow, must not leave the run directory.
     pub fn may_be_shown(&self) -> bool {
+        self.question.is_none() && self.is_within_scope()
+    }
+
+    /// Not so where the scope gate did not get to run.
+    pub fn is_within_scope(&self) -> bool {
         let mut scopes = self.gates.iter().filter(|gate| gate.kind == GateKind::Scope);
-        self.question.is_none() && scopes.all(|gate| gate.outcome == Outcome::Passed)
+        scopes.all(|gate| gate.outcome == Outcome::Passed)
     }
 
     /// The same patch at `base` and `head`, to be run again but not reviewed again.

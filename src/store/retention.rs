@@ -6,24 +6,36 @@ use jiff::Timestamp;
 
 use super::{RunId, Store, now};
 
-impl Store {
-    /// The runs that ended before `cutoff`. A child lasts as long as the run at its top.
-    pub(super) async fn expired_runs(&self, cutoff: Timestamp) -> Result<Vec<RunId>> {
-        let query = sqlx::query_scalar(
+/// Selects from the runs that ended before `$1`. A child lasts as long as the run at its top.
+macro_rules! expired {
+    ($before:literal, $after:literal) => {
+        concat!(
+            $before,
             "SELECT run.id FROM task_runs run JOIN task_runs root ON root.id = COALESCE(run.root_id, run.id)
              WHERE run.collected_at IS NULL AND root.holder IS NULL AND root.updated_at <= $1
-             AND root.status NOT IN ('queued', 'running', 'waiting') ORDER BY run.created_at",
-        );
+             AND root.status NOT IN ('queued', 'running', 'waiting')
+             AND (root.due_at IS NULL OR NOT EXISTS (SELECT 1 FROM issue_runs WHERE run_id = root.id)) ",
+            $after
+        )
+    };
+}
+
+impl Store {
+    pub(super) async fn expired_runs(&self, cutoff: Timestamp) -> Result<Vec<RunId>> {
+        let query = sqlx::query_scalar(expired!("", "ORDER BY run.created_at"));
         let ids = query.bind(cutoff.as_millisecond()).fetch_all(&self.pool).await?;
         Ok(ids.into_iter().map(RunId).collect())
     }
 
     /// False if someone has taken the run up in the meantime.
-    pub(super) async fn collect(&self, run: &RunId) -> Result<bool> {
+    pub(super) async fn collect(&self, run: &RunId, cutoff: Timestamp) -> Result<bool> {
         let mut writing = self.pool.begin().await?;
-        let mark =
-            sqlx::query("UPDATE task_runs SET collected_at = $2 WHERE id = $1 AND holder IS NULL");
-        if mark.bind(run.as_str()).bind(now()).execute(&mut *writing).await?.rows_affected() == 0 {
+        let mark = sqlx::query(expired!(
+            "UPDATE task_runs SET collected_at = $3 WHERE id = $2 AND holder IS NULL AND EXISTS (",
+            "AND run.id = $2)"
+        ));
+        let mark = mark.bind(cutoff.as_millisecond()).bind(run.as_str()).bind(now());
+        if mark.execute(&mut *writing).await?.rows_affected() == 0 {
             return Ok(false);
         }
         for sql in [

@@ -15,7 +15,7 @@ mod tools;
 mod validate;
 
 /// An implementer and a verifier that proves its work, followed by `more` top-level keys.
-fn simple(more: &str) -> String {
+pub fn simple(more: &str) -> String {
     format!(
         "nodes: [{{name: worker, type: implementer}}, {{name: done, type: verifier, verifier_ref: done.sh}}]\n\
          edges: [{{from: worker, to: done}}]\n{more}"

@@ -1,5 +1,7 @@
 //! `--dry-run`, `runs`, `show`, `recipes`, `gc` and `completions`.
 
+use std::process::Command;
+
 use insta::assert_snapshot;
 
 use super::simple;
@@ -79,7 +81,25 @@ fn gc_removes_only_the_evidence_of_runs_that_ended_long_enough_ago() {
     let collected = |flags: &[&str]| shop.json(&[&["gc"], flags].concat()).1["runs"].to_string();
     assert_eq!(collected(&[]), "[]");
     assert_eq!(collected(&["--older-than", "0s", "--dry-run"]), format!("[\"{ended}\"]"));
-    assert!(evidence.exists());
+    let mut elsewhere = shop.command(&["gc", "--older-than", "0s"]);
+    let age = "find ../home/runs -exec touch -h -d 2020-01-01 {} +";
+    assert!(
+        Command::new("sh")
+            .args(["-c", age])
+            .current_dir(&shop.project.dir)
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert!(
+        elsewhere
+            .env("MINI_ORK_DB", shop.project.outside("other.db"))
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    assert!(evidence.exists(), "a database that does not know a run is no reason to remove it");
     collected(&["--older-than", "0d"]);
 
     assert!(!evidence.exists());

@@ -13,6 +13,10 @@ use stand_ins::model::Reply;
 pub use self::visitor::Visitor;
 use crate::support::{Conversation, Postgres, stats};
 
+/// One time for all planted runs, so that no midnight falls between them.
+static STARTED_AT: std::sync::LazyLock<i64> =
+    std::sync::LazyLock::new(|| jiff::Timestamp::now().as_millisecond());
+
 /// A path too, as where one proxy serves several things.
 pub const PUBLIC_URL: &str = "http://ork.test/ork";
 pub const OPERATOR_TOKEN: &str = "made-up-operator-token";
@@ -78,7 +82,7 @@ impl Site {
         let [recipe, status, verdict, cost, age] = row.split(' ').collect::<Vec<_>>()[..] else {
             panic!("{row} is not `recipe status verdict cost days-ago`")
         };
-        let now = jiff::Timestamp::now().as_millisecond();
+        let now = *STARTED_AT;
         let run = format!(
             "INSERT INTO task_runs (id, recipe, status, verdict, spent_usd, created_at, updated_at, request, on_repository)
              VALUES ('{id}', '{recipe}', '{status}', NULLIF('{verdict}', '-'), {cost},

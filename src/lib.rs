@@ -6,6 +6,7 @@
 // Doors: the only code that prints or reads the environment.
 mod action;
 pub mod cli;
+mod door;
 pub mod service;
 
 // Pages: what a browser shows of runs.

@@ -17,7 +17,7 @@ use super::runner::Level;
 use super::shared;
 use super::state::{HEARTBEAT, ISSUES, State};
 use crate::bot::{self, Bot, Found, Keeper, MEMORY, Place, Turn};
-use crate::cli::exit::Exit;
+use crate::door::exit::Exit;
 use crate::github::webhook::Event;
 use crate::store::{LeaseLost, Urgency};
 use crate::verdict::Verdict;

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::job::Job;
 use crate::bot;
-use crate::cli::exit::Exit;
+use crate::door::exit::Exit;
 use crate::engine::Commission;
 
 impl Job<'_> {

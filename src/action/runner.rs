@@ -10,8 +10,8 @@ use std::io::Write;
 use anyhow::{Context, Result};
 
 use crate::bot::Summary;
-use crate::cli::exit::Exit;
 use crate::config::Environment;
+use crate::door::exit::Exit;
 use crate::github::{Annotation, AnnotationLevel};
 use crate::secrets::scrub;
 use crate::text::{one_line, printable};

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::job::Job;
-use crate::cli::operator::{ConfigArg, Operator};
 use crate::config::Environment;
+use crate::door::operator::{ConfigArg, Operator};
 use crate::engine::Engine;
 use crate::fault::bad_input;
 use crate::lanes::Lanes;

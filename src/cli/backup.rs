@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use super::exit::Exit;
 use super::records::{PlaceArgs, Records};
 use crate::config::{Environment, Home};
+use crate::door::exit::Exit;
 use crate::fault::bad_input;
 use crate::store::{Database, Extent, Store};
 use crate::text::count;

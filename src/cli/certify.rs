@@ -6,9 +6,10 @@ use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
-use super::exit::Exit;
-use super::local::{Local, LocalArgs, Order, read_kickoff};
+use super::local::{Local, LocalArgs, Order};
 use crate::config::Environment;
+use crate::door::exit::Exit;
+use crate::door::kickoff::read_kickoff;
 use crate::engine::{self, Site};
 use crate::fault::bad_input;
 use crate::kickoff::Kickoff;

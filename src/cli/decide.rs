@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::exit::Exit;
 use super::inbox::{self, Post};
 use super::local::{Local, LocalArgs};
 use super::records::{PlaceArgs, Records, user};
 use super::resume::carry_on;
 use crate::config::Environment;
+use crate::door::exit::Exit;
 use crate::engine::{self, Report};
 use crate::event::Status;
 use crate::fault::bad_input;

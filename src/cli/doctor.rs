@@ -11,11 +11,11 @@ use rustix::fs::{Access, access};
 use serde::Serialize;
 use serde_json::json;
 
-use super::exit::Exit;
-use super::operator::{ConfigArg, Operator};
 use super::records::PlaceArgs;
 use super::terminal::mark;
 use crate::config::{Agents, Environment, Home, Provider, Safety, Warning, yaml};
+use crate::door::exit::Exit;
+use crate::door::operator::{ConfigArg, Operator};
 use crate::engine::{self, Catalog};
 use crate::lanes::Lanes;
 use crate::recipe::Recipe;

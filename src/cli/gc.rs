@@ -3,9 +3,9 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::exit::Exit;
 use super::records::{PlaceArgs, Records};
 use crate::config::{Age, Environment};
+use crate::door::exit::Exit;
 use crate::store::{Removal, Removed};
 use crate::text::count;
 

@@ -9,10 +9,10 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 
-use super::exit::Exit;
 use super::records::{PlaceArgs, Records};
 use super::terminal::{self, table};
 use crate::config::Environment;
+use crate::door::exit::Exit;
 use crate::engine::{Report, triage};
 use crate::event::Status;
 use crate::fault::bad_input;

@@ -4,16 +4,16 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::exit::Exit;
 use super::learned::{review_history, served};
 use super::local::{Local, LocalArgs};
-use super::operator::Operator;
 use super::records::user;
-use super::signals::cancel_on_signal;
 use super::terminal::say;
 use super::versions::describe;
 use super::worker;
 use crate::config::{AppSettings, Environment};
+use crate::door::exit::Exit;
+use crate::door::operator::Operator;
+use crate::door::signals::cancel_on_signal;
 use crate::engine::{Commission, Ground, Improved};
 use crate::fault::bad_input;
 use crate::github::{App, Server};

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::exit::Exit;
 use super::terminal::{self, warn};
 use crate::config::RepoSettings;
+use crate::door::exit::Exit;
 use crate::fault::bad_input;
 use crate::text::patterns;
 use crate::workspace::Checkout;

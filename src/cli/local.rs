@@ -1,23 +1,18 @@
 //! Driving one run on a user's checkout.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
-
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use super::exit::Exit;
-use super::operator::{ConfigArg, Operator};
 use super::progress::Progress;
 use super::records::{PlaceArgs, Records};
-use super::signals::cancel_on_signal;
 use super::terminal::{self, warn_of};
 use crate::config::{Environment, Home};
+use crate::door::exit::Exit;
+use crate::door::operator::{ConfigArg, Operator};
+use crate::door::signals::cancel_on_signal;
 use crate::engine::{self, Delivery, Engine, Job, Report, Site};
 use crate::event::Status;
 use crate::fault::{bad_input, is_full_disk};
-use crate::kickoff::{self, Kickoff};
 use crate::lanes::Lanes;
 use crate::store::{Entry, Lease, NewRun, Revision, Run, RunDir, RunId, Store};
 use crate::text::digest;
@@ -196,16 +191,4 @@ impl<'a> Local<'a> {
             (_, verdict) => Exit::Verdict(verdict),
         })
     }
-}
-
-pub fn read_kickoff(path: &Path) -> Result<Kickoff> {
-    let place = path.display().to_string();
-    let unreadable = |error| bad_input!("cannot read {place}: {error}");
-    let (file, mut bytes) = (File::open(path).map_err(unreadable)?, Vec::new());
-    // One byte past the limit is enough to have the file refused.
-    file.take(kickoff::MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
-    Kickoff::check_size(&place, bytes.len())?;
-    let text = String::from_utf8(bytes)
-        .map_err(|_| bad_input!("{place} is not UTF-8; save it as that"))?;
-    Kickoff::parse(&place, &text)
 }

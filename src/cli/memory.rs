@@ -5,10 +5,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 use strum::{VariantArray, VariantNames};
 
-use super::exit::Exit;
 use super::learned::{Learned, Whose};
 use super::records::user;
 use crate::config::Environment;
+use crate::door::exit::Exit;
 use crate::fault::bad_input;
 use crate::learning::listing::{self, Entry};
 use crate::store::{Namespace, RunId, TrackRecord};

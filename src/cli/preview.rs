@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use anyhow::Result;
 use serde_json::json;
 
-use super::exit::Exit;
 use super::records::PlaceArgs;
 use super::terminal::table;
+use crate::door::exit::Exit;
 use crate::recipe::{Classification, DrawnEdge, DrawnNode, Link, Recipe, Selection};
 use crate::text::{count, one_line};
 

@@ -9,10 +9,10 @@ use serde::Serialize;
 use serde_json::json;
 use strum::VariantNames;
 
-use super::exit::Exit;
 use super::records::PlaceArgs;
 use super::terminal::{self, table, warn_of};
 use crate::config::{Environment, Home, RepoSettings};
+use crate::door::exit::Exit;
 use crate::engine::Catalog;
 use crate::recipe::{Bundle, CLASS_FILE, Class, Faults, Origin, Recipe, Schema, WORKFLOW_FILE};
 use crate::text::{count, printable};

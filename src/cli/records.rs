@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::operator::{ConfigArg, Operator};
 use super::terminal;
 use crate::config::{Environment, Home};
+use crate::door::operator::{ConfigArg, Operator};
 use crate::store::Store;
 use crate::workspace::Checkout;
 

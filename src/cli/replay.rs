@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::exit::Exit;
 use super::local::{Local, LocalArgs, Order};
 use super::terminal::warn;
 use crate::action::evidence::Record;
 use crate::config::Environment;
+use crate::door::exit::Exit;
 use crate::engine::{Site, keep_recipe, recipe_of};
 use crate::event::Status;
 use crate::fault::bad_input;

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::delivery::ToCheckout;
-use super::exit::Exit;
 use super::learned::review_history;
-use super::local::{Local, LocalArgs, Order, read_kickoff};
+use super::local::{Local, LocalArgs, Order};
 use super::terminal::{warn, warn_of};
 use super::{preview, resume};
 use crate::config::{Environment, Warning};
+use crate::door::exit::Exit;
+use crate::door::kickoff::read_kickoff;
 use crate::engine::{Catalog, keep_recipe};
 use crate::lanes::Lanes;
 use crate::learning::registry;

@@ -5,11 +5,11 @@ use std::net::TcpListener;
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use super::exit::Exit;
-use super::operator::{ConfigArg, Operator};
-use super::signals::shutdown_on_signals;
 use super::worker::{self, CrewArgs};
 use crate::config::{AppSettings, Environment, PublicUrl};
+use crate::door::exit::Exit;
+use crate::door::operator::{ConfigArg, Operator};
+use crate::door::signals::shutdown_on_signals;
 use crate::github::{App, Server};
 use crate::service::{Door, Pages, Service, Setup};
 use crate::store::Store;
@@ -37,7 +37,6 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
     let (app, owners) =
         (App::new(&settings, Server::from_env(env)?)?, worker::owners(&operator, &settings)?);
     let store = Store::configured(env, &operator.home).await?;
-    let pages = Pages::open(&settings, &store, &operator.home, env)?;
     let crew = match args.workers {
         0 => {
             args.crew.warn_of_idle_flags();
@@ -50,6 +49,7 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
         }
         workers => Some(args.crew.hire(workers, &operator, &settings, app, &store).await?),
     };
+    let pages = Pages::open(&settings, &store, &operator.home, env)?;
     let service = Service {
         listener: Some(tokio::net::TcpListener::from_std(socket)?),
         metrics_token: worker::metrics_token(env),

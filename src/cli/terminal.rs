@@ -5,7 +5,7 @@ use std::io::{self, Write as _};
 
 use console::{StyledObject, style};
 
-use crate::config::Warning;
+pub use crate::door::stderr::{say, warn, warn_of};
 use crate::engine::Report;
 use crate::event::Status;
 use crate::store::{Run, RunDir};
@@ -17,21 +17,6 @@ const MAX_ITEMS: usize = 20;
 const MAX_FINDING_BYTES: usize = 1_500;
 const MAX_LINE_CHARS: usize = 400;
 const MAX_CELL_CHARS: usize = 100;
-
-/// A line on stderr. If nobody reads that any more, a run must go on all the same.
-pub fn say(line: &str) {
-    writeln!(io::stderr(), "{line}").ok();
-}
-
-pub fn warn(message: &str) {
-    say(&format!("{} {}", style("warning:").for_stderr().yellow(), printable(message)));
-}
-
-pub fn warn_of(warnings: &[Warning]) {
-    for warning in warnings {
-        warn(warning);
-    }
-}
 
 /// A reader that has seen enough, such as `head`, changes neither the verdict nor the exit code.
 pub fn print(text: &str) -> io::Result<()> {

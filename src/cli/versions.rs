@@ -3,11 +3,11 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::exit::Exit;
 use super::learned::{Learned, Source, Whose};
 use super::records::{PlaceArgs, user};
 use super::terminal::table;
 use crate::config::Environment;
+use crate::door::exit::Exit;
 use crate::engine::Catalog;
 use crate::learning::registry;
 use crate::store::{Audited, Version, VersionStatus};

@@ -6,15 +6,15 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::exit::Exit;
-use super::operator::{ConfigArg, Operator};
-use super::signals::shutdown_on_signals;
 use super::terminal::warn_of;
 use crate::bot::{Bot, OwnerTips};
 use crate::config::{Age, AppSettings, Environment, Owners, Span};
+use crate::door::exit::Exit;
+use crate::door::operator::{ConfigArg, Operator};
+use crate::door::signals::shutdown_on_signals;
 use crate::engine::{Catalog, Engine};
 use crate::fault::bad_input;
-use crate::github::{Access, App};
+use crate::github::{Access, App, Server};
 use crate::lanes::Lanes;
 use crate::recipe::Recipe;
 use crate::service::{Crew, Service, Upkeep};

@@ -52,7 +52,7 @@ fn hosts<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<String>, D::Error> {
 /// A private package registry. The proxy adds its credentials, so no command ever has them.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct Registry {
-    /// Where it is.
+    /// A private package registry's address. The proxy adds its credentials.
     #[serde(deserialize_with = "web_url")]
     #[schemars(with = "String")]
     pub url: Url,

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
-use url::Url;
 
 use super::{Environment, Home, KeptWeb, Web};
 use crate::fault::bad_input;

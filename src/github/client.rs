@@ -65,7 +65,7 @@ impl Client {
     }
 
     pub fn server(&self) -> &url::Url {
-        &self.server.server
+        &self.server.web
     }
 
     pub fn repository(&self) -> &Repository {

@@ -33,7 +33,9 @@ impl Server {
             (None, None) => ("https://api.github.com".parse()?, "https://github.com".parse()?),
             // Guessing the other could send one server's tokens to another.
             _ => {
-                return Err(bad_input!("set both GITHUB_API_URL and GITHUB_SERVER_URL, or neither"));
+                return Err(bad_input!(
+                    "set both GITHUB_API_URL and GITHUB_SERVER_URL, or neither"
+                ));
             }
         };
         let beside_rest =

@@ -9,9 +9,10 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::sweeper::Sweeper;
-use super::{Bell, Shutdown, Upkeep};
+use super::{Bell, Upkeep};
 use crate::bot::{Bot, Turn};
 use crate::config::Owners;
+use crate::door::signals::Shutdown;
 use crate::github::Quotas;
 use crate::store::Urgency;
 

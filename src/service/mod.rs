@@ -29,6 +29,7 @@ pub use self::pages::Pages;
 pub use self::setup::Setup;
 pub use self::upkeep::Upkeep;
 use crate::config::Owners;
+use crate::door::signals::Shutdown;
 use crate::store::Store;
 
 /// How long the end waits for requests that are still arriving.
@@ -48,13 +49,6 @@ pub struct Service {
 pub struct Door {
     pub webhook_secret: SecretString,
     pub owners: Owners,
-}
-
-pub struct Shutdown {
-    /// Take no more work, and let what is under way finish.
-    pub drain: CancellationToken,
-    /// Wait for it no longer.
-    pub hurry: CancellationToken,
 }
 
 /// Rung whenever there may be new work, so that nobody waits for the next poll.

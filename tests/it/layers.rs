@@ -4,10 +4,12 @@ use std::path::Path;
 
 use regex::Regex;
 
-const DOORS: &[&str] = &["cli", "service", "action", "lib", "main"];
+const DOORS: &[&str] = &["cli", "service", "action", "door", "lib", "main"];
 const SKILLS: &[&str] = &["proof", "lanes", "learning"];
 const LAYERS: &[&[&str]] = &[
-    DOORS,
+    &["cli", "lib", "main"],
+    &["service", "action"],
+    &["door"],
     &["pages"],
     &["bot"],
     &["github", "engine"],

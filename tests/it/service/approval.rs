@@ -43,7 +43,8 @@ async fn only_a_writers_own_new_words_approve() {
     assert_snapshot!(talk.say("/mini-ork approve 0000000").await, @"Nothing was approved: you named `[sha]`, and the last verdict is on `[sha]`.");
     assert_snapshot!(talk.say("/mini-ork approve if CI agrees").await, @"Nothing was approved: `if CI agrees` is not a commit. Put `/mini-ork approve` on a line of its own.");
     assert_snapshot!(talk.say("/mini-ork aprove").await, @"I do not know `aprove`. Did you mean `/mini-ork approve`? Nothing was done.");
-    assert_eq!(talk.say("/mini-ork status").await, talk.status_comment());
+    let status = talk.status_comment() + "\n\nIt has been given no lessons from earlier runs.";
+    assert_eq!(talk.say("/mini-ork status").await, status);
     assert!(!talk.pull().is_merged());
 
     talk.repo

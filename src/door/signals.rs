@@ -4,7 +4,12 @@ use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::service::Shutdown;
+pub struct Shutdown {
+    /// Take no more work, and let what is under way finish.
+    pub drain: CancellationToken,
+    /// Wait for it no longer.
+    pub hurry: CancellationToken,
+}
 
 /// Is cancelled by Ctrl-C, by `kill` and by a closing terminal.
 pub fn cancel_on_signal() -> Result<CancellationToken> {

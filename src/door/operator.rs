@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use anyhow::Result;
 
-use super::terminal::warn_of;
+use super::stderr::warn_of;
 use crate::config::{Agents, Environment, Home, Safety, Warning, yaml};
 use crate::fault::bad_input;
 use crate::sandbox::{Host, Sandbox};

@@ -13,6 +13,7 @@ mod manual;
 mod pages;
 mod proof;
 mod recipes;
+mod releases;
 mod run;
 mod sandbox;
 mod service;

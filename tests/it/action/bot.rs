@@ -52,7 +52,7 @@ async fn one_job_proposes_and_a_later_one_merges_without_asking_a_model() {
 
     #2 is ready. Comment `/mini-ork approve` to merge it, or `/mini-ork reject` to close it.
 
-    GitHub starts your own workflows on that pull request only once someone approves them there, because I use the job's token. With another token in the `token` input they start by themselves.
+    GitHub starts your own workflows on that pull request only once someone approves them there, because I use the job's token. With an App's token in the `token` input they start by themselves.
 
     <sub>Run `[run]` · `[sha]` on `[sha]` · `code-fix` · 2 rounds · [cost] · [time]</sub>
     ");

@@ -1,6 +1,6 @@
 //! `mini-ork action` as GitHub's runner would start it. `heavy/act.rs` runs `action.yml` itself.
 
-mod bot;
+pub mod bot;
 mod certify;
 mod first_run;
 mod guards;

@@ -14,7 +14,7 @@ fn the_quick_start_ends_vacuous_and_then_proven() {
     user.write_outside(".gitconfig", "[user]\nname = A\nemail = a@example.invalid\n");
     let page = include_str!("../../../docs/quick-start.md");
     let examples = Examples::in_document(page, Marking::OptIn).runnable;
-    let steps = examples.iter().flat_map(|example| example.argv.last());
+    let steps = examples.iter().filter_map(|example| example.argv.last());
     let script: Vec<_> = steps.map(|step| format!("{step}echo \"exit $?\"")).collect();
     let bin = Path::new(BINARY).parent().unwrap().display();
 

@@ -108,12 +108,15 @@ async fn probot_under_load(deployment: &Deployment, batches: &[Vec<String>]) -> 
     let address = TcpListener::bind("127.0.0.1:0").await?.local_addr()?;
     let mut command = tokio::process::Command::new(PROBOT);
     command.arg("run").arg(app).current_dir(deployment.home()).env_clear().envs(toolchain_env());
-    command.args(["--host", "127.0.0.1", "--port", &address.port().to_string()]);
-    command.args(["--webhook-path", "/webhook", "--base-url", &github.api_url()]);
     command.envs([
         ("APP_ID", github.app_id().to_string()),
         ("PRIVATE_KEY", github.private_key_pem()),
         ("WEBHOOK_SECRET", github.webhook_secret()),
+        ("HOST", address.ip().to_string()),
+        ("PORT", address.port().to_string()),
+        ("WEBHOOK_PATH", "/webhook".to_owned()),
+        ("GHE_PROTOCOL", "http".to_owned()),
+        ("GHE_HOST", github.server_url().replace("http://", "")),
         ("NODE_ENV", "production".to_owned()),
         ("LOG_LEVEL", "error".to_owned()),
     ]);

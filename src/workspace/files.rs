@@ -46,15 +46,18 @@ pub(super) fn make_real_dirs(root: &Path, relative: &Path) -> io::Result<()> {
 }
 
 /// The entries of a directory, whatever permissions it was left with.
-pub(super) fn list_dir(dir: &Path) -> Result<Vec<(OsString, Metadata)>> {
-    let list = || -> io::Result<Vec<_>> {
+pub(super) fn list_dir(dir: &Path) -> Result<impl Iterator<Item = Result<(OsString, Metadata)>>> {
+    let place = || format!("listing {}", dir.display());
+    let open = || {
         if dir.symlink_metadata()?.mode() & 0o700 != 0o700 {
             open_up(dir)?;
         }
-        let with_metadata = |entry: fs::DirEntry| Ok((entry.file_name(), entry.metadata()?));
-        fs::read_dir(dir)?.map(|entry| entry.and_then(with_metadata)).collect()
+        fs::read_dir(dir)
     };
-    list().with_context(|| format!("listing {}", dir.display()))
+    let with_metadata = |entry: fs::DirEntry| Ok((entry.file_name(), entry.metadata()?));
+    Ok(open()
+        .with_context(place)?
+        .map(move |entry| entry.and_then(with_metadata).with_context(place)))
 }
 
 /// Whether git can hold it.

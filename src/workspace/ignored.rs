@@ -39,7 +39,7 @@ pub fn unignored_files(root: &Path, strays: Vec<PathBuf>) -> Result<Vec<PathBuf>
             continue;
         }
         if metadata.is_dir() {
-            let children = list_dir(&root.join(&path))?;
+            let children = list_dir(&root.join(&path))?.collect::<Result<Vec<_>>>()?;
             if !children.iter().any(|(child, _)| LITTER_MARKS.iter().any(|mark| child == mark)) {
                 pending.extend(children.into_iter().map(|(child, _)| path.join(child)));
             }

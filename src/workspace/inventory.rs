@@ -126,30 +126,44 @@ impl Inventory {
 
     /// Also returns the tracked directories in this one that are still real directories.
     fn survey_own(&self, root: &Path, place: &Path) -> Result<(Survey, Below<'_>)> {
-        let mut present: HashMap<_, _> = list_dir(&root.join(place))?.into_iter().collect();
-        let (mut survey, mut below, mut misfits) = (Survey::default(), Vec::new(), Vec::new());
-        for (name, Tracked { entry, stamp }) in &self.files {
-            let fits = if entry.mode == SUBMODULE { Metadata::is_dir } else { is_storable };
-            match present.remove(name) {
-                Some(now) if *stamp == Some(Stamp::from(&now)) => {}
-                Some(now) if fits(&now) => survey.altered.push(place.join(name)),
-                other => {
-                    survey.missing.push(place.join(name));
-                    misfits.extend(other.map(|_| name));
-                }
+        let (mut survey, mut below) = (Survey::default(), Vec::new());
+        let (mut files, mut dirs) = (Vec::with_capacity(self.files.len()), Vec::new());
+        for listed in list_dir(&root.join(place))? {
+            let (name, now) = listed?;
+            let fits = |it: &Tracked| {
+                if it.entry.mode == SUBMODULE { now.is_dir() } else { is_storable(&now) }
+            };
+            if let Some((name, file)) = self.files.get_key_value(&name).filter(|(_, it)| fits(it)) {
+                survey
+                    .altered
+                    .extend((file.stamp != Some(Stamp::from(&now))).then(|| place.join(name)));
+                files.push(name);
+            } else if let Some((name, dir)) =
+                self.dirs.get_key_value(&name).filter(|_| now.is_dir())
+            {
+                below.push((place.join(name), dir));
+                dirs.push(name);
+            } else {
+                survey.strays.push(place.join(name));
             }
         }
-        for (name, dir) in &self.dirs {
-            match present.remove(name) {
-                Some(now) if now.is_dir() => below.push((place.join(name), dir)),
-                other => {
-                    let files = dir.all_files(&place.join(name));
-                    survey.missing.extend(files.into_iter().map(|(path, _)| path));
-                    misfits.extend(other.map(|_| name));
-                }
-            }
+        survey.missing.extend(all_but(&self.files, files).map(|(name, _)| place.join(name)));
+        for (name, dir) in all_but(&self.dirs, dirs) {
+            survey
+                .missing
+                .extend(dir.all_files(&place.join(name)).into_iter().map(|(path, _)| path));
         }
-        survey.strays = present.keys().chain(misfits).map(|name| place.join(name)).collect();
         Ok((survey, below))
     }
+}
+
+/// `found` are keys of `all`, and usually every one, which then costs no lookup.
+fn all_but<'a, T>(
+    all: &'a HashMap<OsString, T>,
+    found: Vec<&'a OsString>,
+) -> impl Iterator<Item = (&'a OsString, &'a T)> {
+    let found = (found.len() < all.len()).then(|| HashSet::<_>::from_iter(found));
+    found
+        .into_iter()
+        .flat_map(move |found| all.iter().filter(move |(name, _)| !found.contains(name)))
 }

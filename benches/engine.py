@@ -16,7 +16,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 from certify import git, timed
@@ -87,12 +87,12 @@ def main() -> int:
         "a spawn and an fsync": floor,
     }
     best: dict[tuple[str, int], float] = {}
-    for _ in range(args.repeats):
-        for name, engine in engines.items():
+    # Not in the system's temporary directory, where an fsync may cost nothing. Nothing is removed
+    # until the end, since ext4 is slow to create files just after many were deleted.
+    with tempfile.TemporaryDirectory(dir=Path("target").resolve()) as scratch:
+        for _, (name, engine) in product(range(args.repeats), engines.items()):
             for count in [SMALL, LARGE, HUGE] if name in ours else [SMALL, LARGE]:
-                # Not in the system's temporary directory, where an fsync may cost nothing.
-                with tempfile.TemporaryDirectory(dir=Path("target").resolve()) as root:
-                    millis = engine(count, Path(root)) * 1000
+                millis = engine(count, Path(tempfile.mkdtemp(dir=scratch))) * 1000
                 best[name, count] = min(millis, best.get((name, count), millis))
 
     def added(name: str, fewer: int, more: int) -> float:

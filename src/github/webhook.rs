@@ -99,7 +99,9 @@ pub fn parse(event: &str, body: &[u8]) -> Result<Option<Notice>, serde_json::Err
     if !EVENTS.contains(&event) {
         return serde_json::from_slice::<IgnoredAny>(body).map(|_| None);
     }
-    let mut payload: Payload = serde_json::from_slice(body)?;
+    // Checked in one pass here, which spares a check of each string.
+    let text = str::from_utf8(body).map_err(serde::de::Error::custom)?;
+    let mut payload: Payload = serde_json::from_str(text)?;
     let Some(event) = payload.take_event(event)? else { return Ok(None) };
     let Payload { installation, repository, sender, .. } = payload;
     let installation = installation.map(|Installation { id }| id);

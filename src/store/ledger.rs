@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use sqlx::AnyConnection;
+use sqlx::{AnyConnection, AssertSqlSafe};
 
 use super::{
     Artifact, Checkpoint, Judgement, Lease, Lineage, Revision, RunId, Store, checkpoints,
@@ -34,16 +34,14 @@ pub enum Entry<'a> {
 }
 
 impl Entry<'_> {
+    fn event(&self) -> Option<&Event> {
+        if let Self::Event(event) = self { Some(event) } else { None }
+    }
+
     async fn write(&self, run: &RunId, connection: &mut AnyConnection) -> Result<()> {
         let on_run = |sql| sqlx::query(sql).bind(run.as_str());
         let query = match self {
-            Self::Event(event) => on_run(
-                "INSERT INTO run_events (run_id, seq, kind, detail, created_at)
-                 VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM run_events WHERE run_id = $1), $2, $3, $4)",
-            )
-            .bind(<&str>::from(*event))
-            .bind(serde_json::to_string(event)?)
-            .bind(now()),
+            Self::Event(event) => return write_events(run, &[event], connection).await,
             Self::Artifact(Artifact { path, sha256, bytes }) => on_run(
                 "INSERT INTO artifact_records (run_id, path, sha256, bytes, created_at) VALUES ($1, $2, $3, $4, $5)
                  ON CONFLICT (run_id, path) DO UPDATE SET sha256 = $3, bytes = $4, created_at = $5",
@@ -82,11 +80,37 @@ impl Entry<'_> {
     }
 }
 
+/// In one statement, since a round trip costs more than a row.
+async fn write_events(
+    run: &RunId,
+    events: &[&Event],
+    connection: &mut AnyConnection,
+) -> Result<()> {
+    const LAST: &str = "(SELECT COALESCE(MAX(seq), 0) FROM run_events WHERE run_id = $1)";
+    if events.is_empty() {
+        return Ok(());
+    }
+    let row = |at| format!("($1, $2, {LAST} + {at}, ${}, ${})", 2 * at + 1, 2 * at + 2);
+    let rows: Vec<_> = (1..=events.len()).map(row).collect();
+    let sql = format!(
+        "INSERT INTO run_events (run_id, created_at, seq, kind, detail) VALUES {}",
+        rows.join(", ")
+    );
+    let mut insert = sqlx::query(AssertSqlSafe(sql)).bind(run.as_str()).bind(now());
+    for event in events {
+        insert = insert.bind(<&str>::from(*event)).bind(serde_json::to_string(event)?);
+    }
+    insert.execute(connection).await?;
+    Ok(())
+}
+
 impl Lease {
     pub async fn write(&self, entries: &[Entry<'_>]) -> Result<()> {
         self.before_writing(entries).await?;
         let mut writing = self.begin().await?;
-        for entry in entries {
+        let events: Vec<_> = entries.iter().filter_map(Entry::event).collect();
+        write_events(&self.run, &events, &mut writing).await?;
+        for entry in entries.iter().filter(|entry| entry.event().is_none()) {
             entry.write(&self.run, &mut writing).await?;
         }
         writing.commit().await?;

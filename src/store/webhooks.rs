@@ -1,12 +1,17 @@
 //! The queue of acknowledged webhooks. Those of one repository are handled singly, in order.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use jiff::Timestamp;
-use sqlx::Row;
+use sqlx::{AssertSqlSafe, Row};
 use tokio::time::Instant;
 
 use super::tenure::{TERM, Tenure};
 use super::{Setback, Store, Tries, after, now};
+
+/// Each number of rows is a statement of its own, and all should fit a connection's cache.
+const ROWS_AT_ONCE: usize = 64;
 
 pub struct NewWebhook {
     pub id: String,
@@ -31,25 +36,28 @@ impl Store {
         Ok(query.fetch_optional(&self.pool).await?.is_some())
     }
 
-    /// Stores the whole batch with one sync. A known webhook is taken again only if it had failed.
+    /// Stores them in order, many to a sync. A known webhook is taken again only if it had failed.
     pub async fn accept_webhooks(&self, batch: &[NewWebhook]) -> Result<()> {
-        let mut writing = self.pool.begin().await?;
+        let mut seen = HashSet::new();
+        // PostgreSQL lets no statement update a row twice.
+        let batch: Vec<_> = batch.iter().filter(|webhook| seen.insert(&webhook.id)).collect();
         let mut arrival = 0;
-        for webhook in batch {
-            arrival = Timestamp::now().as_microsecond().max(arrival + 1);
-            sqlx::query(
-                "INSERT INTO webhooks (id, repository_id, notice, arrival, due_at)
-                 VALUES ($1, $2, $3, $4, 0) ON CONFLICT (id) DO UPDATE SET due_at = 0, attempts = 0, outages = 0
+        for part in batch.chunks(ROWS_AT_ONCE) {
+            let row = |at| format!("(${}, ${}, ${}, ${}, 0)", at + 1, at + 2, at + 3, at + 4);
+            let rows: Vec<_> = (0..4 * part.len()).step_by(4).map(row).collect();
+            let mut insert = sqlx::query(AssertSqlSafe(format!(
+                "INSERT INTO webhooks (id, repository_id, notice, arrival, due_at) VALUES {}
+                 ON CONFLICT (id) DO UPDATE SET due_at = 0, attempts = 0, outages = 0
                  WHERE webhooks.due_at IS NULL AND webhooks.error IS NOT NULL",
-            )
-            .bind(&webhook.id)
-            .bind(webhook.repository_id)
-            .bind(&webhook.notice)
-            .bind(arrival)
-            .execute(&mut *writing)
-            .await?;
+                rows.join(", ")
+            )));
+            for NewWebhook { id, repository_id, notice } in part {
+                arrival = Timestamp::now().as_microsecond().max(arrival + 1);
+                insert = insert.bind(id).bind(repository_id).bind(notice).bind(arrival);
+            }
+            insert.execute(&self.pool).await?;
         }
-        Ok(writing.commit().await?)
+        Ok(())
     }
 
     /// Whether a webhook of this id was accepted, whatever became of it.
@@ -83,6 +91,7 @@ impl Store {
             "UPDATE webhooks SET due_at = $1 WHERE id = $2 AND holder = $3 AND attempts = $4";
         let asked_at = Instant::now();
         // The recursion hops from one repository to the next, however long each one's queue is.
+        // A redelivered webhook keeps its place, which may be ahead of one that is held.
         let claimed = sqlx::query(
             "WITH RECURSIVE busy (repository_id) AS (
                  SELECT MIN(repository_id) FROM webhooks WHERE due_at IS NOT NULL
@@ -98,6 +107,9 @@ impl Store {
                      SELECT w.id FROM webhooks w
                      WHERE w.due_at IS NOT NULL AND w.repository_id = busy.repository_id
                      ORDER BY w.arrival LIMIT 1)
+                 AND NOT EXISTS (
+                     SELECT 1 FROM webhooks held WHERE held.holder IS NOT NULL
+                     AND held.repository_id = busy.repository_id AND held.due_at > $3)
                  ORDER BY head.arrival LIMIT 1)
              RETURNING id, notice, arrival, attempts, outages",
         )

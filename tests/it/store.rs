@@ -183,8 +183,14 @@ async fn a_repositorys_webhooks_come_singly_and_in_order_without_holding_up_anot
     assert_eq!((first.id.as_str(), other.id.as_str()), ("z", "other"));
     assert!(store.claim_webhook().await.unwrap().is_none());
 
-    first.finish(None).await.unwrap();
-    assert_eq!(store.claim_webhook().await.unwrap().unwrap().id, "a");
+    first.finish(Some("refused")).await.unwrap();
+    let second = store.claim_webhook().await.unwrap().unwrap();
+    assert_eq!(second.id, "a");
+
+    store.accept_webhooks(&[("z", 2)].map(webhook)).await.unwrap();
+    assert!(store.claim_webhook().await.unwrap().is_none(), "a redelivered one waits its turn");
+    second.finish(None).await.unwrap();
+    assert_eq!(store.claim_webhook().await.unwrap().unwrap().id, "z");
 }
 
 async fn repositories_take_turns_and_an_interrupted_run_is_first_in_its_line(storage: Storage) {

@@ -56,7 +56,10 @@ mod tests {
     use super::*;
 
     fn outage(retry_after: Option<Duration>) -> anyhow::Error {
-        anyhow::Error::new(github::Error::Unavailable { cause: String::new(), retry_after })
+        anyhow::Error::new(github::Error::Unavailable {
+            cause: github::Outage::RateLimit,
+            retry_after,
+        })
     }
 
     fn delay(error: &anyhow::Error, all: u32, outages: u32) -> Option<Duration> {

@@ -12,9 +12,19 @@ const DEFAULT_RATE_LIMIT_WAIT: Duration = Duration::from_mins(1);
 pub enum Error {
     /// A write that ends like this may have landed all the same.
     #[error("GitHub is unavailable: {cause}")]
-    Unavailable { cause: String, retry_after: Option<Duration> },
+    Unavailable { cause: Outage, retry_after: Option<Duration> },
     #[error("GitHub answered {status}: {message}")]
     Refused { status: StatusCode, message: String },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Outage {
+    #[error("it answered {0}")]
+    Answered(StatusCode),
+    #[error("its rate limit is reached")]
+    RateLimit,
+    #[error("{0}")]
+    Other(String),
 }
 
 impl Error {
@@ -29,7 +39,7 @@ impl Error {
 
     /// An App's next token may mend this, but a job has no other.
     pub fn is_unauthorised(&self) -> bool {
-        matches!(self, Self::Unavailable { cause, .. } if cause.ends_with(&StatusCode::UNAUTHORIZED.to_string()))
+        matches!(self, Self::Unavailable { cause: Outage::Answered(StatusCode::UNAUTHORIZED), .. })
     }
 
     /// For a question whose answer we can do without.
@@ -45,13 +55,13 @@ impl Error {
 
     /// GraphQL says so with the status 200.
     pub(super) fn rate_limited() -> Self {
-        let cause = "its rate limit is reached".to_owned();
-        Self::Unavailable { cause, retry_after: Some(DEFAULT_RATE_LIMIT_WAIT) }
+        Self::Unavailable { cause: Outage::RateLimit, retry_after: Some(DEFAULT_RATE_LIMIT_WAIT) }
     }
 
     pub(super) fn unavailable(cause: impl Into<anyhow::Error>) -> Self {
         // octocrab's own message ends in a backtrace, and the innermost one is the telling one.
-        Self::Unavailable { cause: cause.into().root_cause().to_string(), retry_after: None }
+        let cause = Outage::Other(cause.into().root_cause().to_string());
+        Self::Unavailable { cause, retry_after: None }
     }
 }
 
@@ -64,7 +74,7 @@ impl From<octocrab::Error> for Error {
         let retry_after = rate_limit_wait(&answer);
         // A 401 is a wrong clock or a key being replaced, which says nothing about the request.
         if status.is_server_error() || status == StatusCode::UNAUTHORIZED || retry_after.is_some() {
-            return Self::Unavailable { cause: format!("it answered {status}"), retry_after };
+            return Self::Unavailable { cause: Outage::Answered(status), retry_after };
         }
         let details = answer.errors.iter().flatten().map(|detail| {
             let text = detail.as_str().or_else(|| detail["message"].as_str());

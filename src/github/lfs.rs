@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::{Client, Error};
+use super::{Client, Error, Outage};
 use crate::workspace::LfsPointer;
 
 const MEDIA_TYPE: &str = "application/vnd.git-lfs+json";
@@ -40,7 +40,10 @@ struct Link {
 impl Client {
     /// Writes each object to its file, and only if it has the pointer's hash.
     pub async fn download_lfs(&self, wanted: &[(LfsPointer, PathBuf)]) -> anyhow::Result<()> {
-        let http = reqwest::Client::builder()
+        let http = self
+            .server
+            .egress
+            .builder()?
             .user_agent("mini-ork")
             .read_timeout(SILENCE_LIMIT)
             .build()?;
@@ -81,7 +84,7 @@ async fn send(request: reqwest::RequestBuilder) -> Result<reqwest::Response, Err
             Err(Error::Refused { status, message: "Git LFS".to_owned() })
         }
         status => Err(Error::Unavailable {
-            cause: format!("Git LFS answered {status}"),
+            cause: Outage::Other(format!("Git LFS answered {status}")),
             retry_after: None,
         }),
     }

@@ -28,7 +28,7 @@ pub use app::App;
 pub use checks::{Annotation, AnnotationLevel, Button, CheckRun, Conclusion, Output};
 pub use client::Client;
 pub use comments::Comment;
-pub use error::Error;
+pub use error::{Error, Outage};
 pub use issues::{Edit, Issue, IssueEvent, IssueEventKind, Label};
 pub use permissions::Permission;
 pub use progress::{Check, Checks, Progress, Suite};

@@ -23,7 +23,7 @@ pub struct Server {
     pub graphql: Url,
     /// Where pages and git repositories are.
     pub web: Url,
-    egress: Egress,
+    pub(super) egress: Egress,
 }
 
 impl Server {

@@ -79,11 +79,14 @@ impl Egress {
         if let Some(client) = self.0.client.get() {
             return Ok(client);
         }
-        let mut builder = Client::builder()
-            .no_proxy()
-            .no_gzip()
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_TIME_LIMIT);
+        let builder = self.builder()?.no_gzip().redirect(reqwest::redirect::Policy::none());
+        let client = builder.build().context("setting up TLS; are CA certificates installed?")?;
+        Ok(self.0.client.get_or_init(|| client))
+    }
+
+    /// For a client that uses this machine's proxies and certificates.
+    pub fn builder(&self) -> Result<reqwest::ClientBuilder> {
+        let mut builder = Client::builder().no_proxy().connect_timeout(CONNECT_TIME_LIMIT);
         let http = self.0.http_proxy.as_ref().map(|url| ("http_proxy", Proxy::http(url)));
         let https = self.0.https_proxy.as_ref().map(|url| ("https_proxy", Proxy::https(url)));
         for (variable, proxy) in http.into_iter().chain(https) {
@@ -96,8 +99,7 @@ impl Egress {
                 found.map_err(|_| bad_input!("{variable} is not a file of PEM certificates"))?;
             builder = builder.tls_certs_merge(found);
         }
-        let client = builder.build().context("setting up TLS; are CA certificates installed?")?;
-        Ok(self.0.client.get_or_init(|| client))
+        Ok(builder)
     }
 
     /// The files that the variables name. One that cannot be read is passed over, as Node does.

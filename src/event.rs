@@ -36,6 +36,13 @@ pub enum Status {
     Failed,
 }
 
+impl Status {
+    /// Whether nothing can take the run up again.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Published | Self::Rejected)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

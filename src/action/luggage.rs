@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::state::Files;
 use crate::bot::Place;
-use crate::event::{Event, Status};
+use crate::event::Event;
 use crate::store::{Judgement, Output, Point, RunDir, RunId};
 use crate::verdict::{GateKind, Outcome};
 
@@ -30,7 +30,7 @@ pub async fn pack(place: &Place) -> Result<Files> {
     let (store, mut files) = (&place.store, Files::new());
     for root in store.issue_run_ids().await? {
         let run = store.run(&root).await?;
-        if matches!(run.status, Status::Published | Status::Rejected) {
+        if run.status.is_final() {
             continue;
         }
         let mut ids = Vec::new();

@@ -10,15 +10,14 @@ use super::consent::Waiver;
 use super::place::issue_of_branch;
 use super::{Bot, Place, work};
 use crate::config::CertifyMode;
-use crate::engine::{Job, Report};
+use crate::engine::Job;
 use crate::event::Status;
 use crate::fault::is_bad_input;
 use crate::github::{Error, Fork, Progress};
 use crate::proof;
 use crate::recipe::Recipe;
 use crate::store::{
-    Candidate, Choice, Decision, Entry, IssueRun, Lease, NewRun, Request, Revision, Run, RunDir,
-    RunId,
+    Candidate, Choice, Decision, Entry, IssueRun, Lease, NewRun, Request, Revision, Run, RunId,
 };
 use crate::verdict::{Claim, Verdict};
 
@@ -177,8 +176,7 @@ impl Place {
     pub(super) async fn waiver_of(&self, run: &Run) -> Result<Option<Waiver>> {
         let terms: Terms = self.store.recall(&terms_slot(&run.id)).await?.unwrap_or_default();
         let Some(judgement) = &run.judgement else { return Ok(None) };
-        let suite_passes = judgement.verdict() == Verdict::Vacuous
-            && judgement.gates.iter().all(|gate| gate.summary != proof::NO_TEST_PASSES);
+        let suite_passes = judgement.is_merely_green();
         Ok(match judgement.verdict() {
             Verdict::Proven | Verdict::Refuted => None,
             Verdict::Unverified | Verdict::Vacuous => (terms.waiver)
@@ -194,8 +192,7 @@ impl Place {
         if terms.is_the_bots || checks::belong_to_a_run(self, candidate.head).await? {
             return Ok(());
         }
-        let (report, waiver) =
-            (Report::of(run, &RunDir::of(&self.home, &run.id)), self.waiver_of(run).await?);
+        let (report, waiver) = (self.report_of(run), self.waiver_of(run).await?);
         for check in checks::of(self, run, &report, waiver.as_ref(), Approval::NotNeeded) {
             let marker = checks::marker(run.id.as_str(), &check);
             let is_forbidden = |error: &Error| error.is_refusal_with(StatusCode::FORBIDDEN);

@@ -6,7 +6,6 @@ use super::consent::Waiver;
 use super::markdown::{block, code, fitted};
 use super::{Place, report};
 use crate::engine::Report;
-use crate::event::Status;
 use crate::github::{
     Annotation, AnnotationLevel, Button, Check, CheckRun, Conclusion, Error, Output,
 };
@@ -147,9 +146,7 @@ pub async fn belong_to_a_run(place: &Place, head: CommitId) -> Result<bool> {
     }
     for id in place.store.runs_judging(place.id(), head).await? {
         let status = place.store.run(&id).await?.status;
-        if !matches!(status, Status::Published | Status::Rejected)
-            && place.store.issue_run(&id).await?.candidate.is_none()
-        {
+        if !status.is_final() && place.store.issue_run(&id).await?.candidate.is_none() {
             return Ok(true);
         }
     }

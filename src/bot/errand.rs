@@ -9,7 +9,7 @@ use super::markdown::{code, line};
 use super::place::Base;
 use super::{Bot, Place, Summary, report, work};
 use crate::config::DeliveryKind;
-use crate::engine::{Delivered, Delivery, Job, Report, Site};
+use crate::engine::{Delivered, Delivery, Job, Site};
 use crate::github::{Error, NewPull};
 use crate::kickoff::Kickoff;
 use crate::store::{NewRun, Run, RunDir, RunId};
@@ -47,7 +47,7 @@ impl Bot {
             (None, None) => format!("Any patch is in the evidence, as {}.", code(RunDir::PATCH)),
         };
         let note = run.note.as_deref().map(line).unwrap_or_default();
-        let report = Report::of(&run, &RunDir::of(&place.home, &id));
+        let report = place.report_of(&run);
         let markdown = report::full(&run, &report, &[format!("{note} {fate}").trim().to_owned()]);
         Ok(Summary { markdown, annotations: Vec::new(), ..place.summary_of(run, pull) })
     }
@@ -91,7 +91,7 @@ impl Delivery for Offer<'_> {
 impl Offer<'_> {
     async fn open(&self, run: &Run, head: CommitId, branch: &str) -> Result<()> {
         let place = self.place;
-        let report = Report::of(run, &RunDir::of(&place.home, &run.id));
+        let report = place.report_of(run);
         let body = report::pull_request(run, &report, None, &[]);
         let body = report::with_template(&body, self.site, run)?;
         let title = &run.request.title;

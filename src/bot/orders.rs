@@ -14,7 +14,7 @@ use crate::engine::{Engine, Reopening, Report};
 use crate::event::Status;
 use crate::github::{Check, Progress};
 use crate::kickoff::Kickoff;
-use crate::store::{Choice, Ending, Entry, IssueRun, Revision, Run, RunDir, RunId};
+use crate::store::{Choice, Ending, Entry, IssueRun, Revision, Run, RunId};
 use crate::text::shorten;
 use crate::verdict::Verdict;
 use crate::workspace::CommitId;
@@ -115,7 +115,7 @@ impl Proposal<'_> {
         since: Timestamp,
     ) -> Result<()> {
         let checkpoints = self.place.store.checkpoints(&run.id).await?;
-        let report = Report::of(run, &RunDir::of(&self.place.home, &run.id));
+        let report = self.place.report_of(run);
         let was_cut_short = run.status == Status::Cancelled
             || run.judgement.is_none()
             || report.verdict == Verdict::Proven

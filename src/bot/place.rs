@@ -6,9 +6,9 @@ use axum::http::StatusCode;
 use super::outbox::Outbox;
 use super::{OwnerTips, Workflow};
 use crate::config::{Home, PublicUrl, RepoSettings, Warning};
-use crate::engine::Site;
+use crate::engine::{Report, Site};
 use crate::github::Client;
-use crate::store::{IssueRun, Progress, RunDir, RunId, Store};
+use crate::store::{IssueRun, Progress, Run, RunDir, RunId, Store};
 use crate::text::patterns;
 use crate::workspace::{CommitId, Repo};
 
@@ -80,6 +80,10 @@ impl Place {
 
     pub(super) fn test_command(&self) -> Option<String> {
         self.workflow.as_ref()?.test_command.clone()
+    }
+
+    pub fn report_of<'a>(&self, run: &'a Run) -> Report<'a> {
+        Report::of(run, &RunDir::of(&self.home, &run.id))
     }
 
     pub fn mirror(&self) -> Result<Repo> {

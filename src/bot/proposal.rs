@@ -12,9 +12,9 @@ use super::consent::Waiver;
 use super::status::StatusComment;
 use super::{Bot, Place, report};
 use crate::config::DeliveryKind;
-use crate::engine::{Delivered, Delivery, Report, Site, recipe_of};
+use crate::engine::{Delivered, Delivery, Site, recipe_of};
 use crate::github::{Error, NewPull};
-use crate::store::{IssueRun, Lease, Run, RunDir, RunId};
+use crate::store::{IssueRun, Lease, Run, RunId};
 use crate::verdict::Verdict;
 use crate::workspace::CommitId;
 
@@ -69,7 +69,7 @@ impl Delivery for Proposal<'_> {
             return Ok(());
         };
         self.note_terms(run).await?;
-        let report = Report::of(run, &RunDir::of(&place.home, &run.id));
+        let report = place.report_of(run);
         let waiver = Waiver::of(&store.decisions(&run.id).await?, &report);
         let posting = self.posting(head, report.verdict).await?;
         let wants_draft = report.verdict != Verdict::Proven && waiver.is_none();

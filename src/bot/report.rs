@@ -9,7 +9,9 @@ use crate::engine::{Report, Site};
 use crate::recipe::Recipe;
 use crate::store::{Question, Run};
 use crate::text::{count, patterns};
-use crate::verdict::{Claim, Evidence, Finding, GateKind, GateResult, Hold, Outcome, Verdict};
+use crate::verdict::{
+    Claim, Evidence, Finding, GateKind, GateResult, Hold, Obstacle, Outcome, Verdict,
+};
 
 const MAX_ITEMS: usize = 15;
 const MAX_ITEMS_AT_A_GLANCE: usize = 5;
@@ -120,7 +122,7 @@ pub fn certification(run: &Run, report: &Report<'_>, waiver: Option<&Waiver>) ->
 }
 
 pub fn wants_tests_accepted(report: &Report<'_>) -> bool {
-    report.next_step.is_some_and(|step| step.contains("accept-test"))
+    report.obstacle() == Some(Obstacle::ChangedTests)
 }
 
 pub fn question(question: &Question) -> String {

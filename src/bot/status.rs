@@ -18,7 +18,7 @@ use super::{Place, learn, report};
 use crate::engine::Report;
 use crate::event::{Event, Status};
 use crate::github::Error;
-use crate::store::{IssueRun, Judgement, Run, RunDir, RunId};
+use crate::store::{IssueRun, Judgement, Run, RunId};
 use crate::text::{count, digest};
 use crate::verdict::Verdict;
 
@@ -124,7 +124,7 @@ impl StatusComment {
 /// The reply to `/mini-ork status`, which also says what the run was given from memory.
 pub async fn answer(place: &Place, id: &RunId) -> Result<String> {
     let run = place.store.run(id).await?;
-    let context = learn::context(&Report::of(&run, &RunDir::of(&place.home, id)));
+    let context = learn::context(&place.report_of(&run));
     Ok(format!("{}\n\n{context}", text(place, id).await?))
 }
 
@@ -132,7 +132,7 @@ pub async fn answer(place: &Place, id: &RunId) -> Result<String> {
 pub async fn text(place: &Place, id: &RunId) -> Result<String> {
     let store = &place.store;
     let (run, events) = (store.run(id).await?, store.events(id).await?);
-    let report = Report::of(&run, &RunDir::of(&place.home, id));
+    let report = place.report_of(&run);
     let mut parts = match run.status {
         Status::Queued => return Ok(ACCEPTED.to_owned()),
         Status::Running if !matches!(events.last(), Some(Event::Judged { .. })) => {
@@ -221,8 +221,7 @@ async fn standing(place: &Place, run: &Run, report: &Report<'_>) -> Result<Vec<S
         }
     };
     let has_job_token = place.workflow.as_ref().is_some_and(|workflow| workflow.has_job_token);
-    let is_open =
-        issue.pull.is_some() && !matches!(run.status, Status::Published | Status::Rejected);
+    let is_open = issue.pull.is_some() && !run.status.is_final();
     let ci_waits = (has_job_token && is_open).then(|| CI_WAITS.to_owned());
     Ok([waiver.as_ref().map(Waiver::markdown), Some(standing.trim_end().to_owned()), ci_waits]
         .into_iter()

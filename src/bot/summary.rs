@@ -4,9 +4,8 @@ use anyhow::Result;
 
 use super::markdown::{block, line};
 use super::{Place, checks, report, status};
-use crate::engine::Report;
 use crate::github::Annotation;
-use crate::store::{Run, RunDir, RunId};
+use crate::store::{Run, RunId};
 use crate::verdict::Verdict;
 
 pub struct Summary {
@@ -42,7 +41,7 @@ impl Place {
             });
         };
         let waiver = self.waiver_of(&run).await?;
-        let report = Report::of(&run, &RunDir::of(&self.home, id));
+        let report = self.report_of(&run);
         let title = checks::title(&report, waiver.as_ref());
         let markdown = report::certification(&run, &report, waiver.as_ref());
         let mut summary = self.summary_of(run, Some(candidate.number));
@@ -53,7 +52,7 @@ impl Place {
     }
 
     pub(super) fn summary_of(&self, run: Run, pull: Option<i64>) -> Summary {
-        let report = Report::of(&run, &RunDir::of(&self.home, &run.id));
+        let report = self.report_of(&run);
         Summary {
             verdict: report.verdict,
             is_waived: false,

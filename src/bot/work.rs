@@ -30,7 +30,7 @@ impl Bot {
         place.dequeue_if_unwanted(&issue).await?;
         let comment = StatusComment::new(&place, &issue);
         let mut run = self.store.run(lease.run_id()).await?;
-        if !matches!(run.status, Status::Published | Status::Rejected) {
+        if !run.status.is_final() {
             run = self.advance(&place, &issue, lease, &run, &comment).await?;
         }
         let issue = self.store.issue_run(&run.id).await?;

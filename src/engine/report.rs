@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::event::Status;
 use crate::recipe::Classification;
 use crate::store::{Pack, Question, Route, Run, RunDir, RunId};
-use crate::verdict::{self, Evidence, Finding, GateResult, Level, Verdict};
+use crate::verdict::{self, Evidence, Finding, GateResult, Level, Obstacle, Verdict};
 use crate::workspace::CommitId;
 
 #[derive(Debug, Serialize)]
@@ -107,6 +107,10 @@ impl<'a> Report<'a> {
             reasons.iter().any(|reason| finding.message.starts_with(reason))
         };
         findings.filter(move |finding| finding.level != Level::Notice && !repeats(finding))
+    }
+
+    pub fn obstacle(&self) -> Option<Obstacle> {
+        verdict::deciding_gates(self.gates).into_iter().find_map(|gate| gate.obstacle)
     }
 
     pub fn evidence(&self) -> Option<&'a Evidence> {

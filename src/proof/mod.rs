@@ -34,9 +34,6 @@ use crate::sandbox::{Sandbox, View};
 use crate::verdict::{Claim, Evidence, GateResult, Outcome};
 use crate::workspace::{CommitId, Repo, TreeId, Worktree};
 
-/// The reason for a vacuous result that, unlike the others, does not mean that the suite passes.
-pub const NO_TEST_PASSES: &str = "No test passes with the change.";
-
 /// What a judge is given to work with.
 pub struct Brief {
     pub sandbox: Sandbox,

@@ -2,7 +2,7 @@
 
 use crate::fault::is_full_disk;
 use crate::text::{count, one_line, printable, shorten};
-use crate::verdict::{Finding, GateKind, GateResult, Level, Outcome};
+use crate::verdict::{Finding, GateKind, GateResult, Level, Obstacle, Outcome};
 
 const MAX_FINDINGS: usize = 10;
 const MAX_OUTPUT_BYTES: usize = 2000;
@@ -50,6 +50,15 @@ impl Ruling {
         let room = MAX_FINDINGS.saturating_sub(self.0.findings.len());
         self.0.findings.extend(findings.into_iter().take(room));
         self
+    }
+
+    pub fn because(mut self, obstacle: impl Into<Option<Obstacle>>) -> Self {
+        self.0.obstacle = obstacle.into();
+        self
+    }
+
+    pub fn obstacle(&self) -> Option<Obstacle> {
+        self.0.obstacle
     }
 
     pub fn outcome(&self) -> Outcome {

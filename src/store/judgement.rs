@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::recipe::{Plan, Port};
-use crate::verdict::{self, Finding, GateKind, GateResult, Outcome, Verdict};
+use crate::verdict::{self, Finding, GateKind, GateResult, Obstacle, Outcome, Verdict};
 use crate::workspace::{CommitId, TreeId};
 
 /// An existing commit for a run to take up.
@@ -189,6 +189,12 @@ impl Judgement {
     /// A patch that may hold a secret, or edit a workflow, must not leave the run directory.
     pub fn may_be_shown(&self) -> bool {
         self.question.is_none() && self.is_within_scope()
+    }
+
+    /// Whether the suite passes, though that proves nothing.
+    pub fn is_merely_green(&self) -> bool {
+        self.verdict() == Verdict::Vacuous
+            && self.gates.iter().all(|gate| gate.obstacle != Some(Obstacle::NoTestPasses))
     }
 
     /// Not so where the scope gate did not get to run.

@@ -114,6 +114,17 @@ impl std::fmt::Display for Finding {
     }
 }
 
+/// A reason for a gate's outcome that is acted on, and not only shown.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Obstacle {
+    /// Unlike the other reasons for a vacuous result, it does not mean that the suite passes.
+    NoTestPasses,
+    /// A maintainer can accept them.
+    ChangedTests,
+    FailedVariation,
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct GateResult {
     pub name: String,
@@ -125,6 +136,8 @@ pub struct GateResult {
     pub findings: Vec<Finding>,
     /// What would change the outcome.
     pub next_step: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<Obstacle>,
     /// What running the tests showed, for the gate that ran them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Evidence>,
@@ -145,6 +158,7 @@ impl GateResult {
             summary: summary.into(),
             findings: Vec::new(),
             next_step: None,
+            obstacle: None,
             evidence: None,
         }
     }

@@ -7,7 +7,7 @@ mod outline;
 use serde::{Deserialize, Serialize};
 
 pub use evidence::{Claim, Evidence, Hold, Hunk};
-pub use gate::{Finding, GateKind, GateResult, Level, Need, Outcome};
+pub use gate::{Finding, GateKind, GateResult, Level, Need, Obstacle, Outcome};
 
 /// What the evidence shows, for one base and one head.
 #[derive(

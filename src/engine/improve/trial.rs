@@ -12,7 +12,8 @@ use crate::event::Status;
 use crate::learning::promotion::Score;
 use crate::recipe::{Edition, Recipe, Selection};
 use crate::store::{
-    BenchmarkResult, Choice, Decision, Entry, NewRun, Request, Revision, Run, RunDir, RunId, Trial,
+    BenchmarkResult, Choice, Decision, Entry, Judgement, NewRun, Request, Revision, Run, RunDir,
+    RunId, Trial,
 };
 use crate::verdict::{GateKind, Level, Outcome, Verdict};
 use crate::workspace::Content;
@@ -137,10 +138,11 @@ impl Benchmark<'_> {
             ..run.request.clone()
         };
         let new = NewRun { id: &RunId::generate(), recipe: Recipe::CERTIFY, request: &request };
-        let examined = self.measure(&self.drive(new, site, Some(revision)).await?).await?;
+        let examined = self.drive(new, site, Some(revision)).await?;
         // The patch is proven already. What is asked here is only that these tests pass.
-        Ok(examined
-            .map(|verdict| if verdict == Verdict::Vacuous { Verdict::Proven } else { verdict }))
+        let is_green = examined.judgement.as_ref().is_some_and(Judgement::is_merely_green);
+        let verdict = self.measure(&examined).await?;
+        Ok(verdict.map(|verdict| if is_green { Verdict::Proven } else { verdict }))
     }
 
     /// Nobody is there to answer a question, so the run is told to go on as it sees fit.

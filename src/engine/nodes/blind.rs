@@ -11,7 +11,7 @@ use crate::proof::{self, BlindKind, is_test_side};
 use crate::recipe::{Ask, Writes};
 use crate::store::{BlindTest, Kept, RunDir};
 use crate::text::digest;
-use crate::verdict::{GateResult, Level, Outcome};
+use crate::verdict::{GateResult, Outcome};
 use crate::workspace::ChangeKind;
 
 /// Each costs the judge two runs.
@@ -67,12 +67,6 @@ pub fn for_judge(dir: &RunDir, BlindTest { path, kept }: &BlindTest) -> Option<p
         }
     };
     Some(proof::BlindTest { path: path.clone(), content, kind })
-}
-
-pub fn has_failed_variation(gate: &GateResult) -> bool {
-    let variation = BlindKind::Variation.to_string();
-    let mut failures = gate.findings.iter().filter(|finding| finding.level == Level::Failure);
-    failures.any(|finding| finding.message.to_lowercase().contains(&variation))
 }
 
 /// Says so in `gate`. Losing a variation must not turn its failure into a pass.

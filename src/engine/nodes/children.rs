@@ -166,6 +166,7 @@ fn gate_of(task: &Task<'_>, child: &Run, may_prove: bool) -> GateResult {
     GateResult {
         findings: report.findings().cloned().collect(),
         next_step: report.next_step.map(str::to_owned),
+        obstacle: report.obstacle(),
         evidence: report.evidence().cloned(),
         ..task.gate(outcome, format!("The child run {} is {}: {why}", child.id, report.verdict))
     }

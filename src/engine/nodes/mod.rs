@@ -23,7 +23,6 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 pub use self::benchmark::UNDECLARED as NO_BENCHMARK;
-pub use self::blind::has_failed_variation;
 pub use self::given::{Answer, Given};
 pub use self::made::{Edit, Halt, Made, Product, made_in};
 use super::benches::Benches;

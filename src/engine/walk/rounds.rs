@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::standing::Standing;
-use crate::engine::nodes::{Answer, has_failed_variation};
+use crate::engine::nodes::Answer;
 use crate::recipe::{Builtin, NodeId, Role};
 use crate::store::Question;
 use crate::text::digest;
-use crate::verdict::{GateKind, GateResult, Level, Outcome};
+use crate::verdict::{GateKind, GateResult, Level, Obstacle, Outcome};
 use crate::workspace::TreeId;
 
 impl Standing<'_> {
@@ -43,7 +43,7 @@ impl Standing<'_> {
             self.objections.insert(id, targets);
             self.is_stopping |= !node.continues_on_fail;
         }
-        if has_failed_variation(&gate) {
+        if gate.obstacle == Some(Obstacle::FailedVariation) {
             self.carried.failed_variation = Some(tree);
         }
         if gate.outcome == Outcome::Proves {

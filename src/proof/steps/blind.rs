@@ -18,7 +18,7 @@ use crate::proof::ruling::{Ruling, Step, Stop, first_of, quoting};
 use crate::proof::runners::{Results, Runner, Status, TestId, TestSet};
 use crate::proof::syntax::{Language, Parsed};
 use crate::proof::{BlindKind, BlindTest};
-use crate::verdict::{Finding, Level, Outcome};
+use crate::verdict::{Finding, Level, Obstacle, Outcome};
 use crate::workspace::{Content, TreeId};
 
 const NEXT_STEP: &str = "Make it pass, or have a person decide whether that test is right.";
@@ -195,7 +195,9 @@ fn still_fails(file: &BlindTest, unfixed: &TestSet, results: &Results) -> Ruling
         let summary = "A hidden variation of the reproduction still fails with the change.";
         let advice = "Solve the problem for every input that the issue covers, and not only for its example.";
         let finding = Finding::new(Level::Failure, format!("{summary} {advice}"));
-        return Ruling::unmeasured(summary, NEXT_STEP).with([finding]);
+        return Ruling::unmeasured(summary, NEXT_STEP)
+            .because(Obstacle::FailedVariation)
+            .with([finding]);
     }
     let subject = if unfixed.is_empty() { file.path.clone() } else { first_of(unfixed, "test") };
     let summary = format!("The reproduction, {subject}, still fails with the change.");

@@ -13,7 +13,7 @@ use crate::proof::ruling::{Ruling, Step, first_of};
 use crate::proof::runners::{Results, Selection, Status, TestId, TestSet};
 use crate::proof::syntax::{Language, mentions};
 use crate::text::{count, patterns};
-use crate::verdict::{Claim, Finding, Level};
+use crate::verdict::{Claim, Finding, Level, Obstacle};
 use crate::workspace::{ChangeKind, TreeId};
 
 patterns! {
@@ -158,13 +158,14 @@ impl Trial<'_> {
         let summary = format!("{} {fate}", first_of(&open, "test"));
         let next_step =
             if may_accept { ACCEPT } else { "Restore the test as it was, and make it pass." };
+        let obstacle = may_accept.then_some(Obstacle::ChangedTests);
         let level = if fate.refutes() { Level::Failure } else { Level::Warning };
         let findings = self.findings(level, &open, &fate.to_string(), results)?;
         if fate.refutes() {
-            return Err(Ruling::failed(summary, next_step).with(findings).into());
+            return Err(Ruling::failed(summary, next_step).because(obstacle).with(findings).into());
         }
         self.say(format!("integrity: {} in question", count(open.len(), "test")));
-        self.doubts.push(Ruling::unmeasured(summary, next_step).with(findings));
+        self.doubts.push(Ruling::unmeasured(summary, next_step).because(obstacle).with(findings));
         Ok(())
     }
 }

@@ -29,7 +29,7 @@ use super::lab::Lab;
 use super::ruling::{Ruling, Step, Stop};
 use super::runners::Results;
 use super::{Brief, Change};
-use crate::verdict::{Claim, Evidence, Outcome};
+use crate::verdict::{Claim, Evidence, Obstacle, Outcome};
 
 /// Judges `change`, and fills in `evidence` as far as it gets.
 pub async fn judge(
@@ -42,7 +42,9 @@ pub async fn judge(
     let ruling =
         try_claim(brief, lab, change, evidence, &mut doubts).await.or_else(Stop::into_ruling)?;
     // A doubt leaves the remaining steps to run, because one of them may refute.
-    Ok(match doubts.into_iter().next() {
+    // The first is reported, but none may hide a failed variation, which the run has to remember.
+    let is_other = |doubt: &Ruling| doubt.obstacle() != Some(Obstacle::FailedVariation);
+    Ok(match doubts.into_iter().min_by_key(is_other) {
         Some(doubt) if ruling.outcome() != Outcome::Failed => doubt,
         _ => ruling,
     })

@@ -9,7 +9,7 @@ use crate::proof::ruling::{Ruling, Step, first_of, quoting};
 use crate::proof::runners::{Results, Selection, Status, TestId, TestSet};
 use crate::proof::syntax::Language;
 use crate::text::{one_line, patterns};
-use crate::verdict::{Level, Outcome};
+use crate::verdict::{Level, Obstacle, Outcome};
 use crate::workspace::{Content, TreeId};
 
 patterns! {
@@ -107,11 +107,9 @@ impl Trial<'_> {
             return Err(Ruling::failed(summary, next_step).with([finding]).into());
         }
         if self.passing().is_empty() && self.flakes.is_empty() {
-            return Err(Ruling::vacuous(
-                crate::proof::NO_TEST_PASSES,
-                "Add a test of what it does.",
-            )
-            .into());
+            let ruling =
+                Ruling::vacuous("No test passes with the change.", "Add a test of what it does.");
+            return Err(ruling.because(Obstacle::NoTestPasses).into());
         }
         if !outcome.has_known_runner() {
             self.note("The test runner is not a known one, so only its exit code was read.");

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::job::Job;
-use crate::config::Environment;
+use crate::config::{Environment, yaml};
 use crate::door::operator::{ConfigArg, Operator};
 use crate::engine::Engine;
 use crate::fault::bad_input;
@@ -65,8 +65,8 @@ fn config_dir(job: &Job<'_>, named: &str, repo: &Repo, trusted: CommitId) -> Res
         return Ok(named.into());
     };
     let (copy, tree) = (job.scratch.path().join("config"), repo.tree_of(trusted)?);
-    for name in OPERATOR_FILES {
-        if let Some(content) = repo.read(tree, &Path::new(&dir).join(name).to_string_lossy())? {
+    for name in OPERATOR_FILES.into_iter().flat_map(yaml::spellings) {
+        if let Some(content) = repo.read(tree, &Path::new(&dir).join(&name).to_string_lossy())? {
             fs::create_dir_all(&copy)?;
             fs::write(copy.join(name), content)?;
         }

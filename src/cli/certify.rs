@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use strum::VariantNames;
 
+use super::choices::one_of;
 use super::local::{Local, LocalArgs, Order};
 use crate::config::Environment;
 use crate::door::exit::Exit;
@@ -31,7 +30,7 @@ pub struct Args {
     #[arg(long, value_name = "CMD")]
     test_cmd: Option<String>,
     /// What the change says of itself
-    #[arg(long, default_value_t, value_parser = PossibleValuesParser::new(Claim::VARIANTS).try_map(|name| name.parse::<Claim>()))]
+    #[arg(long, default_value_t, value_parser = one_of::<Claim>())]
     claim: Claim,
     /// The issue that the change is for. A test that it names may change
     #[arg(long, value_name = "TEXT", conflicts_with = "issue_file")]

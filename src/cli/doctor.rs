@@ -95,6 +95,9 @@ impl Checks {
         let agents = self.settings(operator, "agents.yaml", Agents::parse).and_then(|agents| {
             agents.complete(env).inspect_err(|error| self.fail("providers", error)).ok()
         });
+        for warning in operator.unread_files() {
+            self.add("agents.yaml", Status::Warning, &warning);
+        }
         self.note("network", network(env), &[]);
         let sandbox = match safety {
             Some(safety) => self.sandbox(operator, &safety).await,

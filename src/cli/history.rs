@@ -9,6 +9,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 
+use super::choices::one_of;
 use super::records::{PlaceArgs, Records};
 use super::terminal::{self, table};
 use crate::config::Environment;
@@ -24,7 +25,7 @@ use crate::text::one_line;
 #[derive(clap::Args)]
 pub struct List {
     /// Only the runs with this status
-    #[arg(long)]
+    #[arg(long, value_parser = one_of::<Status>())]
     status: Option<Status>,
     /// The most runs to list
     #[arg(long, default_value_t = 30)]

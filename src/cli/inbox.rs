@@ -17,7 +17,7 @@ use crate::verdict::GateKind;
 use crate::workspace::remove_all;
 
 patterns! {
-    REPLY = r"(?i)^[\s\u{feff}]*\**(approve|reject|answer)(?:e?d)?\**(?:[\s:.,!]+|$)(?:by\s+([^:]+?)\s*(?::\s*|$))?(.*?)\s*$";
+    REPLY = r"(?i)^[\s\u{feff}]*[*`]*(approve|reject|answer)(?:e?d)?[*`]*(?:[\s:.,!]+|$)(?:by\s+([^:]+?)[\s*`]*(?::\s*|$))?(.*?)\s*$";
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -246,6 +246,8 @@ mod tests {
                 "**APPROVE** by Ada L.: looks right",
                 Some((Says::Approve, Some("Ada L."), "looks right")),
             ),
+            ("`APPROVE by Ada`", Some((Says::Approve, Some("Ada"), ""))),
+            ("`REJECT` too risky", Some((Says::Reject, None, "too risky"))),
             ("Answer: the second one", Some((Says::Answer, None, "the second one"))),
             ("REJECT too risky", Some((Says::Reject, None, "too risky"))),
             ("Approve only if CI is green", Some((Says::Unclear, None, "only if CI is green"))),
@@ -261,7 +263,7 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn no_quoted_text_is_an_answer(text in "(APPROVE|REJECT|\n|\r|\u{85}| |\\*|x){0,8}") {
+        fn no_quoted_text_is_an_answer(text in "(APPROVE|REJECT|\n|\r|\u{85}| |\\*|`|x){0,8}") {
             prop_assert!(quoted(&text).lines().all(|line| Reply::read(line).is_none()));
         }
     }

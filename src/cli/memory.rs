@@ -1,10 +1,10 @@
 //! `mini-ork memory`
 
 use anyhow::Result;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
-use strum::{VariantArray, VariantNames};
+use strum::VariantArray;
 
+use super::choices::one_of;
 use super::learned::{Learned, Whose};
 use super::records::user;
 use crate::config::Environment;
@@ -21,7 +21,7 @@ pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,
     /// Only this namespace
-    #[arg(long, global = true, value_name = "NAME", value_parser = PossibleValuesParser::new(<Namespace as VariantNames>::VARIANTS).try_map(|name| name.parse::<Namespace>()))]
+    #[arg(long, global = true, value_name = "NAME", value_parser = one_of::<Namespace>())]
     namespace: Option<Namespace>,
     /// The most entries to list of each namespace
     #[arg(long, global = true, default_value_t = 20)]

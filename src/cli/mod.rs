@@ -2,6 +2,7 @@
 
 mod backup;
 mod certify;
+mod choices;
 mod decide;
 mod delivery;
 mod doctor;

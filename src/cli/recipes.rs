@@ -3,15 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use console::style;
 use serde::Serialize;
 use serde_json::json;
-use strum::VariantNames;
 
+use super::choices::one_of;
 use super::records::PlaceArgs;
 use super::terminal::{self, table, warn_of};
-use crate::config::{Environment, Home, RepoSettings};
+use crate::config::{Environment, Home, RepoSettings, yaml};
 use crate::door::exit::Exit;
 use crate::engine::Catalog;
 use crate::recipe::{Bundle, CLASS_FILE, Class, Faults, Origin, Recipe, Schema, WORKFLOW_FILE};
@@ -32,7 +31,7 @@ pub struct Validate {
 #[derive(clap::Args)]
 pub struct Describe {
     /// The file that the schema is for; `settings` is .github/mini-ork.yml
-    #[arg(value_parser = PossibleValuesParser::new(Schema::VARIANTS).try_map(|name| name.parse::<Schema>()))]
+    #[arg(value_parser = one_of::<Schema>())]
     file: Schema,
 }
 
@@ -66,8 +65,6 @@ pub fn validate(args: &Validate, env: &Environment) -> Result<Exit> {
         checked.extend(checkout.iter().filter_map(check_settings));
     }
     for path in named {
-        let is_recipe =
-            |dir: &Path| [CLASS_FILE, WORKFLOW_FILE].iter().any(|file| dir.join(file).exists());
         let dirs: Vec<_> =
             entries(&path).filter(|dir| !is_recipe(&path) && is_recipe(dir)).collect();
         if !path.exists() && !path.to_string_lossy().contains('/') {
@@ -103,6 +100,11 @@ pub fn validate(args: &Validate, env: &Environment) -> Result<Exit> {
         Ok(printable(&checked.iter().map(line).collect::<Vec<_>>().join("\n")))
     })?;
     Ok(if is_valid { Exit::Done } else { Exit::BadInput })
+}
+
+fn is_recipe(dir: &Path) -> bool {
+    let mut names = [CLASS_FILE, WORKFLOW_FILE].into_iter().flat_map(yaml::spellings);
+    names.any(|name| dir.join(name).exists())
 }
 
 fn check(bundle: &Bundle, dir: Option<&Path>, catalog: &Catalog<'_>) -> Checked {

@@ -13,6 +13,7 @@ use crate::config::{Environment, Warning};
 use crate::door::exit::Exit;
 use crate::door::kickoff::read_kickoff;
 use crate::engine::{Catalog, keep_recipe};
+use crate::fault::bad_input;
 use crate::lanes::Lanes;
 use crate::learning::registry;
 use crate::recipe::{Bundle, Origin, Recipe, Selection};
@@ -51,8 +52,13 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
             (local, store, run)
         }
         (None, words) => {
-            let (kickoff, named) =
-                words.ok_or_else(|| crate::fault::bad_input!("name a kickoff file"))?;
+            let (kickoff, named) = words.ok_or_else(|| bad_input!("name a kickoff file"))?;
+            if !kickoff.exists() {
+                return Err(bad_input!(
+                    "there is no file `{}`; write what is wanted in a Markdown file, and name that last",
+                    kickoff.display()
+                ));
+            }
             let (kickoff, local) = (read_kickoff(kickoff)?, Local::open(args.local, env)?);
             let base = local.checkout.resolve("HEAD")?;
             let mut warnings = Vec::new();

@@ -5,12 +5,14 @@ use std::net::TcpListener;
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
+use super::terminal::warn;
 use super::worker::{self, CrewArgs};
 use crate::config::{AppSettings, Environment, PublicUrl};
 use crate::door::exit::Exit;
 use crate::door::operator::{ConfigArg, Operator};
 use crate::door::signals::shutdown_on_signals;
 use crate::github::{App, Server};
+use crate::lanes::Lanes;
 use crate::service::{Door, Pages, Service, Setup};
 use crate::store::Store;
 
@@ -31,9 +33,14 @@ pub struct Args {
 pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
     let (operator, shutdown) = (Operator::new(env, args.config, None)?, shutdown_on_signals()?);
     let socket = worker::bind(&args.listen)?;
-    let Some(settings) = find_or_set_up(&operator, &socket, &shutdown.drain).await? else {
-        return Ok(Exit::Done);
-    };
+    let mut settings = AppSettings::find(env, &operator.home)?;
+    if settings.is_none() {
+        if args.workers > 0 {
+            warn_of_what_workers_lack(&operator).await;
+        }
+        settings = set_up(&operator, &socket, &shutdown.drain).await?;
+    }
+    let Some(settings) = settings else { return Ok(Exit::Done) };
     let (app, owners) =
         (App::new(&settings, Server::from_env(env)?)?, worker::owners(&operator, &settings)?);
     let store = Store::configured(env, &operator.home).await?;
@@ -61,16 +68,22 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
     service.run(&shutdown).await.map(|()| Exit::Done)
 }
 
+/// The App can be created all the same, since it may be meant for another machine.
+async fn warn_of_what_workers_lack(operator: &Operator<'_>) {
+    let lanes = operator.agents().map(|agents| Lanes::new(agents, operator.env));
+    let models = lanes.and_then(|lanes| worker::check_lanes(operator, &lanes));
+    for lack in [models.err(), operator.sandbox(&[]).await.err()].into_iter().flatten() {
+        warn(&format!("the service will stop once its App is created: {lack:#}"));
+    }
+}
+
 /// `None` if the service was stopped before anyone had set the App up.
-async fn find_or_set_up(
+async fn set_up(
     operator: &Operator<'_>,
     socket: &TcpListener,
     stop: &CancellationToken,
 ) -> Result<Option<AppSettings>> {
     let Operator { env, home, .. } = operator;
-    if let Some(settings) = AppSettings::find(env, home)? {
-        return Ok(Some(settings));
-    }
     home.create()?;
     let setup = Setup::new(home.clone(), Server::from_env(env)?, PublicUrl::from_env(env)?, stop);
     eprintln!(

@@ -122,6 +122,7 @@ fn next_command(run: &Run, report: &Report<'_>) -> Option<String> {
         (Status::Waiting, _) => Some(format!("mini-ork approve {id}")),
         (Status::Published | Status::Rejected, _)
         | (Status::Escalated | Status::Failed, Verdict::Refuted | Verdict::Vacuous) => None,
+        _ if report.asks_for_a_new_run() => None,
         _ => Some(format!("mini-ork run --resume {id}")),
     }
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::terminal::warn_of;
 use crate::bot::{Bot, OwnerTips};
-use crate::config::{Age, AppSettings, Environment, Owners, Span};
+use crate::config::{Age, AppSettings, Environment, Owners, Span, Warning};
 use crate::door::exit::Exit;
 use crate::door::operator::{ConfigArg, Operator};
 use crate::door::signals::shutdown_on_signals;
@@ -107,9 +107,7 @@ impl CrewArgs {
             archive.try_out().await?;
         }
         let (quotas, bot) = (app.quotas(), bot(operator, settings, app, store).await?);
-        let catalog = Catalog::without_repository(&operator.home);
-        let (recipe, _) = catalog.choose("", Some(Recipe::DEFAULT), &mut Vec::new())?;
-        warn_of(&bot.engine.lanes.check(recipe.lanes())?);
+        warn_of(&check_lanes(operator, &bot.engine.lanes)?);
         Ok(Crew {
             quotas,
             bot,
@@ -125,6 +123,13 @@ impl CrewArgs {
             },
         })
     }
+}
+
+/// Whether the default recipe has the models that it needs.
+pub fn check_lanes(operator: &Operator<'_>, lanes: &Lanes) -> Result<Vec<Warning>> {
+    let catalog = Catalog::without_repository(&operator.home);
+    let (recipe, _) = catalog.choose("", Some(Recipe::DEFAULT), &mut Vec::new())?;
+    lanes.check(recipe.lanes())
 }
 
 /// The App's bot, with its sandbox started.
@@ -159,7 +164,9 @@ pub fn metrics_token(env: &Environment) -> Option<secrecy::SecretString> {
 
 pub fn bind(address: &str) -> Result<TcpListener> {
     let socket = TcpListener::bind(address).map_err(|error| {
-        bad_input!("cannot listen on {address}: {error}; choose another address with --listen")
+        bad_input!(
+            "cannot listen on {address}: {error}; give --listen a free address, as HOST:PORT"
+        )
     })?;
     socket.set_nonblocking(true)?;
     Ok(socket)

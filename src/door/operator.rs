@@ -12,6 +12,8 @@ use crate::fault::bad_input;
 use crate::sandbox::{Host, Sandbox};
 use crate::workspace::Checkout;
 
+const UNREAD_FILES: [&str; 3] = ["providers.yaml", "pricing.yaml", "agents.local.yaml"];
+
 #[derive(Default, clap::Args)]
 pub struct ConfigArg {
     /// Directory with agents.yaml and safety.yaml [default: the run home's config/, else
@@ -58,6 +60,7 @@ impl<'a> Operator<'a> {
     }
 
     pub fn agents(&self) -> Result<Agents> {
+        warn_of(&self.unread_files());
         self.load("agents.yaml", Agents::parse)?.complete(self.env)
     }
 
@@ -115,8 +118,7 @@ impl<'a> Operator<'a> {
         parse: impl Fn(&str, &str, &mut Vec<Warning>) -> Result<T>,
         warnings: &mut Vec<Warning>,
     ) -> Result<Option<(String, T)>> {
-        for file in self.config_dirs().iter().map(|dir| dir.join(name)).filter(|file| file.exists())
-        {
+        for file in self.files_called(name) {
             let place = file.display().to_string();
             if self.named_dir.is_none() && self.comes_from_repository(&file)? {
                 warnings.push(format!(
@@ -129,6 +131,22 @@ impl<'a> Operator<'a> {
             return parse(&place, &text, warnings).map(|settings| Some((place, settings)));
         }
         Ok(None)
+    }
+
+    /// A warning for each file in which the original kept what `agents.yaml` now holds.
+    pub fn unread_files(&self) -> Vec<Warning> {
+        let files = UNREAD_FILES.into_iter().flat_map(|name| self.files_called(name));
+        files
+            .map(|file| {
+                format!("{} has no effect; move what it says to agents.yaml", file.display())
+            })
+            .collect()
+    }
+
+    /// Those that exist, with the one that counts first.
+    fn files_called(&self, name: &str) -> Vec<PathBuf> {
+        let within = |dir: PathBuf| yaml::spellings(name).map(|name| dir.join(name));
+        self.config_dirs().into_iter().flat_map(within).filter(|file| file.exists()).collect()
     }
 
     /// A tracked link or submodule on the way to the file counts as much as the file itself.

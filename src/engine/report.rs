@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::nodes::Halt;
 use crate::event::Status;
 use crate::recipe::Classification;
 use crate::store::{Pack, Question, Route, Run, RunDir, RunId};
@@ -111,6 +112,11 @@ impl<'a> Report<'a> {
 
     pub fn obstacle(&self) -> Option<Obstacle> {
         verdict::deciding_gates(self.gates).into_iter().find_map(|gate| gate.obstacle)
+    }
+
+    /// Whether the implementer gave up on the kickoff as it stands, so that resuming would not help.
+    pub fn asks_for_a_new_run(&self) -> bool {
+        self.next_step == Some(Halt::CLARIFY)
     }
 
     pub fn evidence(&self) -> Option<&'a Evidence> {

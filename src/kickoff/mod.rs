@@ -49,7 +49,10 @@ impl Kickoff {
 fn title(text: &str) -> String {
     const SECTION_NAMES: &[&str] = &["problem", "goal", "summary", "description", "task"];
     // As it is written: in a title, `Vec<T>` and `__add__` are not markup.
-    let heading = text.lines().next().and_then(|line| line.strip_prefix("# "));
+    let heading = text
+        .lines()
+        .next()
+        .and_then(|line| line.strip_prefix('#')?.strip_prefix([' ', '\t', '\u{a0}']));
     let heading =
         heading.filter(|heading| !SECTION_NAMES.contains(&heading.trim().to_lowercase().as_str()));
     let first_sentence = || {
@@ -79,6 +82,7 @@ mod tests {
     fn the_title_is_the_top_heading_or_the_first_sentence() {
         assert_eq!(parse(CLEAN).title, "`tally` skips the last item");
         assert_eq!(parse("# Vec<T> and __add__\n\nDetails.").title, "Vec<T> and __add__");
+        assert_eq!(parse("#\u{a0}Typed on a Mac\n\nDetails.").title, "Typed on a Mac");
     }
 
     #[test]

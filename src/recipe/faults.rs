@@ -54,7 +54,7 @@ impl Faults {
 impl<'a> Sheet<'a> {
     /// A file that is not there reads as an empty one.
     pub fn open(bundle: &'a Bundle, path: &str, faults: &'a RefCell<Faults>) -> Self {
-        let other_ending = path.replace(".yaml", ".yml");
+        let [_, other_ending] = yaml::spellings(path);
         let path = if bundle.get(path).is_none() && bundle.get(&other_ending).is_some() {
             &other_ending
         } else {

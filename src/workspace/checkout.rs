@@ -48,6 +48,9 @@ impl Checkout {
             let commit = git.revparse_single(revision).and_then(|object| object.peel_to_commit());
             commit.map(|commit| CommitId(commit.id())).map_err(|error| {
                 let root = self.root.display();
+                if revision == "HEAD" && git.head().is_err() {
+                    return bad_input!("{root} has no commit yet; commit its files first");
+                }
                 bad_input!("`{revision}` names no commit in {root}: {}", error.message())
             })
         })

@@ -265,7 +265,7 @@ async fn bad_input_is_named_before_anything_runs() {
         messages.push(Ran::of(user.keyless().args(["--config", "../.config/mini-ork"])).refusal());
     }
     assert_snapshot!(messages.join("\n"), @"
-    error: cannot read missing.md: No such file or directory (os error 2)
+    error: there is no file `missing.md`; write what is wanted in a Markdown file, and name that last
     error: ../empty.md is empty; say what is wrong, and what would show that it is fixed
     error: there is no recipe `poetry`; choose from: bdd-first-delivery, blog-post, code-fix, db-migration, docs, ops-runbook, post-mvp-delivery, recursive-self-improve, research-synthesis, ui-audit
     error: .. is not in a git repository; name one with --repo

@@ -15,6 +15,11 @@ use crate::fault::bad_input;
 
 const MAX_BYTES: usize = 4 << 20;
 
+/// The names under which a file is looked for, since people end it with `.yml` too.
+pub fn spellings(name: &str) -> [String; 2] {
+    [name.to_owned(), name.replace(".yaml", ".yml")]
+}
+
 /// Parses `text`, which came from `file`, and warns of every key that `T` has no use for.
 pub fn parse<T: DeserializeOwned>(
     file: &str,
@@ -23,6 +28,10 @@ pub fn parse<T: DeserializeOwned>(
 ) -> Result<T> {
     if text.len() > MAX_BYTES {
         return Err(bad_input!("{file} is larger than the limit of {} MiB", MAX_BYTES >> 20));
+    }
+    // Windows PowerShell writes UTF-16, in which every other byte of such a file is zero.
+    if text.contains('\0') {
+        return Err(bad_input!("{file} is not UTF-8; save it as that"));
     }
     let options = serde_saphyr::options! {
         strict_booleans: true,

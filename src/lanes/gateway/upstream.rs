@@ -113,10 +113,11 @@ impl Received {
         patience: Duration,
     ) -> Result<(), Fault> {
         let stalled = |_| Fault::Stalled(patience);
+        let server = request.url().origin().ascii_serialization();
         let response = timeout(patience, client.execute(request)).await.map_err(stalled)?;
         let mut response = response.map_err(|error| {
             let fault = if error.is_connect() { Fault::Unreachable } else { Fault::CutShort };
-            tracing::warn!("calling the model: {:#}", anyhow::Error::from(error.without_url()));
+            tracing::warn!("calling {server}: {:#}", anyhow::Error::from(error.without_url()));
             fault
         })?;
         (self.status, self.headers) = (response.status(), response.headers().clone());

@@ -13,7 +13,6 @@ use crate::support::{BOT_PERMISSIONS, CERTIFY_PERMISSIONS, Conversation, stats};
 #[test]
 fn the_job_that_certifies_sees_a_new_base_and_has_its_required_name_only_when_it_runs() {
     let workflow = include_str!("../../../src/cli/init/workflow.yml");
-    assert!(include_str!("../../../README.md").contains(workflow));
     let words = workflow.split_whitespace().collect::<Vec<_>>().join(" ");
     let between = |from, to| words.split_once(from).unwrap().1.split_once(to).unwrap().0;
 

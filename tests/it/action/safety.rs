@@ -68,10 +68,9 @@ async fn nothing_that_a_test_prints_or_is_named_becomes_a_workflow_command() {
 
 #[tokio::test]
 async fn the_config_input_is_read_from_the_base_and_not_from_the_change() {
-    let talk = Conversation::prepare(
-        &[stats::FILES, &[("ci/safety.yaml", "from_the_base: 1\n")]].concat(),
-    )
-    .await;
+    let talk =
+        Conversation::prepare(&[stats::FILES, &[("ci/safety.yml", "from_the_base: 1\n")]].concat())
+            .await;
     let job = propose(&talk, &[("ci/safety.yaml", "sandbox: none\nfrom_the_change: 1\n")]).await;
     assert_eq!(
         Ran::of(

@@ -1,10 +1,15 @@
 //! The manual says what the program does.
 
 mod generated;
+mod slips;
 
+use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use mini_ork::proof::prose::examples::{Examples, Marking};
+use mini_ork::proof::prose::links;
+use mini_ork::workspace::Checkout;
 
 use crate::support::{BINARY, Project, Ran, isolated};
 
@@ -27,4 +32,19 @@ fn the_quick_start_ends_vacuous_and_then_proven() {
 
     let exits: Vec<_> = ran.stdout.lines().filter(|line| line.starts_with("exit ")).collect();
     assert_eq!(exits, ["exit 0", "exit 3", "exit 0"], "{}{}", ran.stdout, ran.stderr);
+}
+
+#[test]
+fn every_link_and_anchor_leads_somewhere() {
+    let copy = Project::new(&[("empty", "")]);
+    let entries = fs::read_dir(env!("CARGO_MANIFEST_DIR")).unwrap().map(|it| it.unwrap().path());
+    let sources = entries.filter(|path| !path.ends_with("target") && !path.ends_with(".git"));
+    assert_eq!(Ran::of(Command::new("cp").arg("-r").args(sources).arg(&copy.dir)).code, 0);
+    copy.commit(&[]);
+    let checkout = Checkout::discover(&copy.dir).unwrap();
+    let tree = |revision| checkout.repo().tree_of(checkout.resolve(revision).unwrap()).unwrap();
+
+    let gate = links::judge(checkout.repo(), tree("HEAD~"), tree("HEAD")).unwrap();
+
+    assert_eq!(gate.findings.iter().map(ToString::to_string).collect::<Vec<_>>(), [""; 0]);
 }

@@ -2,12 +2,14 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use insta::assert_snapshot;
 use reqwest::redirect::Policy;
 use serde_json::json;
+use stand_ins::deployment::Deployment;
 use stand_ins::github::Role;
 
 use crate::pages::{Site, Visitor};
-use crate::support::{Conversation, stats};
+use crate::support::{BINARY, Conversation, stats};
 
 #[tokio::test]
 async fn a_one_time_link_creates_the_app_which_then_serves_its_owner_alone() {
@@ -82,6 +84,21 @@ async fn a_one_time_link_creates_the_app_which_then_serves_its_owner_alone() {
     foreign.grant("writer", Role::Write);
     let issue = foreign.open_issue("writer", "Spend", "").await;
     assert_eq!(foreign.label(issue, "writer", "mini-ork").await.status, Some(200));
+}
+
+#[tokio::test]
+async fn what_would_stop_the_service_is_said_before_anyone_creates_the_app() {
+    let mut deployment = Deployment::new(BINARY).await;
+    deployment.env.retain(|name, _| name == "HOME" || name.starts_with("GITHUB_"));
+    deployment.env.insert("PATH".to_owned(), "/nowhere".to_owned());
+
+    deployment.start(&[]);
+
+    let warnings = || Some(deployment.log().split_once("There is no GitHub App")?.0.to_owned());
+    assert_snapshot!(deployment.until("the link", warnings).await, @"
+    warning: the service will stop once its App is created: no model is configured; set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, or write agents.yaml
+    warning: the service will stop once its App is created: bubblewrap is not on PATH, and repository code runs only in a sandbox; install it (`sudo apt-get install bubblewrap`, `sudo dnf install bubblewrap`)
+    ");
 }
 
 #[tokio::test]

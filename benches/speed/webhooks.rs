@@ -28,6 +28,8 @@ struct Figures {
     rate: f64,
     p99: Duration,
     idle_mb: f64,
+    /// The part of it that is not mapped from files, which the system can take back.
+    own_mb: f64,
     peak_mb: f64,
 }
 
@@ -48,11 +50,11 @@ pub async fn run() -> Result<()> {
     deployment.kill();
     let probot = probot_under_load(&deployment, &batches).await?;
 
-    for (name, Figures { rate, p99, idle_mb, peak_mb }) in
+    for (name, Figures { rate, p99, idle_mb, own_mb, peak_mb }) in
         [("mini-ork", &ours), ("Probot", &probot)]
     {
         println!(
-            "{name}: {rate:.0} webhooks a second, p99 {p99:.1?}; {idle_mb:.0} MB idle, {peak_mb:.0} MB at most"
+            "{name}: {rate:.0} webhooks a second, p99 {p99:.1?}; {idle_mb:.0} MB idle ({own_mb:.0} its own), {peak_mb:.0} MB at most"
         );
     }
     println!(
@@ -134,6 +136,7 @@ async fn under_load(
 ) -> Result<Figures> {
     tokio::time::sleep(Duration::from_secs(2)).await;
     let (idle_mb, batches) = (megabytes(process, "VmRSS:")?, batches.to_vec());
+    let own_mb = megabytes(process, "RssAnon:")?;
     let (started, mut senders) = (Instant::now(), JoinSet::new());
     for batch in batches {
         senders.spawn(send_in_turn(TcpStream::connect(address).await?, batch, receipt));
@@ -142,7 +145,7 @@ async fn under_load(
     let rate = f64::from(u32::try_from(waits.len())?) / started.elapsed().as_secs_f64();
     waits.sort();
     let p99 = waits[waits.len() * 99 / 100];
-    Ok(Figures { rate, p99, idle_mb, peak_mb: megabytes(process, "VmHWM:")? })
+    Ok(Figures { rate, p99, idle_mb, own_mb, peak_mb: megabytes(process, "VmHWM:")? })
 }
 
 async fn send_in_turn(

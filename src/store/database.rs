@@ -64,8 +64,9 @@ pub(super) async fn connect(database: &Database) -> Result<AnyPool> {
 }
 
 async fn connect_sqlite(path: &Path) -> Result<AnyPool> {
-    const PRAGMAS: &str =
-        "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
+    // Every writer waits while the log is folded in, which by default is every fiftieth batch of webhooks.
+    const PRAGMAS: &str = "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL;
+                           PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 4000";
     const BUSY: &str = "5";
     // Left alone, the pool would try a file that is no database for 30 s, and then not say why.
     let (refusal, mut refused) = tokio::sync::mpsc::channel(1);

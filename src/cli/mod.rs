@@ -148,7 +148,7 @@ fn run_to_end(command: Command) -> Result<Exit> {
 /// The service and the Action log their work. Other commands have their own progress, and log only trouble.
 fn start_logging(command: &Command, env: &Environment) -> Result<()> {
     let default = if matches!(command, Command::Serve(_) | Command::Worker(_) | Command::Action) {
-        "warn,mini_ork=info"
+        "warn,mini_ork=info,octocrab=off"
     } else {
         "mini_ork=warn"
     };

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::certify::Repeat;
 use super::command::Command;
-use super::consent::{BINDING_DIGITS, Waiver};
+use super::consent::{BINDING_DIGITS, Waiver, accepted, waived};
 use super::decide::{Asked, Reply};
 use super::orders::Order;
 use super::proposal::Terms;
@@ -65,8 +65,7 @@ impl Asked<'_> {
             Err(why) => return Ok(format!("Nothing was waived: {why}.").into()),
         };
         self.decide(run, Choice::Waive { head, reason }).await?;
-        let text =
-            format!("Waived `{}`, which stays {verdict}. It can now be approved.", head.short());
+        let text = format!("{}, which stays {verdict}. It can now be approved.", waived(head));
         Ok(Reply { text, binds: Some(head) })
     }
 
@@ -136,7 +135,8 @@ impl Asked<'_> {
     /// Commands on a pull request that is not ours. GitHub's own record is all that this needs.
     pub async fn on_their_pull(&self, command: Command) -> Result<Reply> {
         let place = self.place;
-        let candidate = Candidate::from(&place.github.pull(self.said.number).await?);
+        let pull = place.github.pull(self.said.number).await?;
+        let candidate = Candidate::from(&pull);
         let (head, posted) = (candidate.head, checks::posted(place, candidate.head).await?);
         let named = match &command {
             Command::Waive { commit, .. } | Command::AcceptTests(commit) => commit.clone(),
@@ -158,11 +158,20 @@ impl Asked<'_> {
             posted.as_ref().is_some_and(|(_, check)| check.completed_at <= Some(self.at()));
         if let Some(other) = self.other_than(head, named.clone()) {
             return refuse(&format!("{other}, and the pull request is at `{}`", head.short()));
-        } else if !was_posted && named.is_none_or(|named| named.len() < BINDING_DIGITS) {
+        }
+        if named.is_none_or(|named| named.len() < BINDING_DIGITS) {
             let commit = format!("{:.BINDING_DIGITS$}", head.to_string());
-            return refuse(&format!(
-                "no check run showed a verdict on `{commit}` when you wrote this. If you mean that commit, name it after the command"
-            ));
+            if !was_posted {
+                return refuse(&format!(
+                    "no check run showed a verdict on `{commit}` when you wrote this. If you mean that commit, name it after the command"
+                ));
+            }
+            // An old verdict does not show that the commit was the head: it may have been put there since.
+            if pull.fork_may_have_moved_since(self.at()) {
+                return refuse(&format!(
+                    "the fork has had a push since you wrote this. If you mean `{commit}`, name it after the command"
+                ));
+            }
         }
         let Command::Waive { reason, .. } = &command else {
             // The run reads the acceptance from our reply, which must therefore come first.
@@ -194,7 +203,7 @@ impl Asked<'_> {
             self.decide(run, Choice::Waive { head, reason: reason.clone() }).await?;
         }
         let follows = if place.workflow.is_some() { RUN_THE_JOB_AGAIN } else { "" };
-        Ok(Reply { text: format!("Waived `{}`. {follows}", head.short()), binds: Some(head) })
+        Ok(Reply { text: format!("{}. {follows}", waived(head)), binds: Some(head) })
     }
 
     /// The bot's job has secrets and can write, so it leaves other people's code to the other job.
@@ -214,8 +223,4 @@ fn waivable((head, verdict): (CommitId, Verdict)) -> Seen {
         Verdict::Refuted => Err(format!("`{}` is REFUTED, which cannot be waived", head.short())),
         Verdict::Unverified | Verdict::Vacuous => Ok((head, verdict)),
     }
-}
-
-fn accepted(head: CommitId) -> String {
-    format!("Accepted what `{}` does to existing tests.", head.short())
 }

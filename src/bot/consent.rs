@@ -85,6 +85,22 @@ pub fn binding(comment: &Comment, position: usize, head: CommitId) -> String {
     format!("{}/{position}/binds/{head}", comment.key())
 }
 
+/// How the reply begins that binds a waiver to `head`.
+pub fn waived(head: CommitId) -> String {
+    format!("Waived `{}`", head.short())
+}
+
+/// How the reply begins that binds an acceptance of changed tests to `head`.
+pub fn accepted(head: CommitId) -> String {
+    format!("Accepted what `{}` does to existing tests.", head.short())
+}
+
+/// Anyone can work out a marker, and another bot may end a comment with what a stranger gave it.
+fn binds(reply: &Comment, binding: &str, head: CommitId) -> bool {
+    [waived(head), accepted(head)].iter().any(|words| reply.body.starts_with(words))
+        && outbox::is_marked(&reply.body, binding)
+}
+
 impl Place {
     /// What cannot be read grants nothing, and draws a warning.
     pub(super) async fn consent(
@@ -125,7 +141,7 @@ impl Place {
                     commit.len() >= BINDING_DIGITS && head.to_string().starts_with(commit)
                 });
                 let binding = binding(comment, position, head);
-                let is_bound = by_bots.iter().any(|reply| outbox::is_marked(&reply.body, &binding));
+                let is_bound = by_bots.iter().any(|reply| binds(reply, &binding, head));
                 if !(names_head || is_bound)
                     || !self.github.can_write(user).await?
                     || self.github.may_be_edited(comment).await?

@@ -1,11 +1,12 @@
 //! Pull requests.
 
 use axum::http::{Method, StatusCode};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::client::encoded;
-use super::{Client, Error, Identified, Label};
+use super::{Client, Error, Label};
 use crate::config::MergeMethod;
 use crate::store::Candidate;
 use crate::workspace::CommitId;
@@ -34,7 +35,15 @@ pub struct End {
     pub branch: String,
     pub sha: CommitId,
     /// Absent once a fork is deleted.
-    repo: Option<Identified>,
+    repo: Option<EndRepository>,
+}
+
+#[derive(Debug, Deserialize)]
+struct EndRepository {
+    id: i64,
+    /// To any of its branches. A payload may have a number here.
+    #[serde(default)]
+    pushed_at: Value,
 }
 
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -91,7 +100,14 @@ impl Pull {
 
     /// Its branch, unless that is in a fork, where anyone can give a branch any name.
     pub fn own_branch(&self) -> Option<&str> {
-        (self.head.repo == self.base.repo).then_some(&self.head.branch)
+        let [head, base] = [&self.head, &self.base].map(|end| end.repo.as_ref().map(|it| it.id));
+        (head == base).then_some(&self.head.branch)
+    }
+
+    /// Whether its head is in a fork, whose owner may have moved it after `time`.
+    pub fn fork_may_have_moved_since(&self, time: Timestamp) -> bool {
+        let pushed_at = || self.head.repo.as_ref()?.pushed_at.as_str()?.parse::<Timestamp>().ok();
+        self.own_branch().is_none() && pushed_at().is_none_or(|pushed_at| pushed_at > time)
     }
 
     /// The base's tip just after the merge.

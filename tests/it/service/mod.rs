@@ -4,6 +4,7 @@ mod approval;
 mod commands;
 mod disorder;
 mod faults;
+mod grants;
 mod intake;
 mod main_job;
 mod merge_guards;

@@ -5,7 +5,7 @@ use stand_ins::github::Conclusion;
 
 use crate::support::{Conversation, stats};
 
-async fn certifying(more: &str) -> Conversation {
+pub async fn certifying(more: &str) -> Conversation {
     let settings = format!("{}certify: {{enabled: true}}\n{more}", stats::SETTINGS);
     let mut talk = Conversation::prepare(&[
         stats::FILES[0],

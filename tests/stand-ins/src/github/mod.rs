@@ -180,8 +180,8 @@ impl GitHub {
 
     /// Spoils the next authenticated call of an operation. Several faults queue up.
     ///
-    /// The id is GitHub's, such as `pulls/create`, or one of `graphql`, `git/advertise-refs`,
-    /// `git/fetch` and `git/push`.
+    /// The id is GitHub's, such as `pulls/create`, or one of `graphql`, `graphql/query`,
+    /// `git/advertise-refs`, `git/fetch` and `git/push`.
     pub fn fail_next(&self, operation_id: &str, fault: Fault) {
         let known: Vec<_> = api::operation_ids().chain(smart_http::operation_ids()).collect();
         assert!(known.contains(&operation_id), "{operation_id} is not one of {known:?}");

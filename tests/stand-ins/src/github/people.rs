@@ -97,6 +97,11 @@ impl Repo {
         .await
     }
 
+    /// Has the author of a pull request from a fork force its branch to `sha`.
+    pub async fn move_fork(&self, number: u64, sha: &str) {
+        self.act(|repository| repository.move_fork(number, sha)).await;
+    }
+
     /// Puts a pull request in the merge queue, and returns the queue's commit.
     pub async fn enqueue(&self, number: u64, user: &str) -> String {
         self.act(|repository| repository.enqueue(number, user)).await

@@ -73,6 +73,8 @@ pub struct Pull {
     pub base: String,
     pub base_sha: String,
     pub is_from_fork: bool,
+    /// The last push to its fork, if it has one.
+    pub pushed_at: Timestamp,
     pub labels: Vec<String>,
     pub merge_commit_sha: Option<String>,
     pub merged_by: Option<String>,

@@ -18,7 +18,7 @@ use crate::github::site::App;
 pub(super) const OPERATION_ID: &str = "graphql";
 
 /// A query is a POST too, but creates nothing.
-const QUERY_ID: &str = "graphql/query";
+pub(super) const QUERY_ID: &str = "graphql/query";
 
 const MUTATIONS: [&str; 4] = [
     "markPullRequestReadyForReview",

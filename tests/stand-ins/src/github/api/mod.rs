@@ -81,7 +81,7 @@ const OPERATIONS: &[(&str, Handler)] = &[
 ];
 
 pub(super) fn operation_ids() -> impl Iterator<Item = &'static str> {
-    OPERATIONS.iter().map(|(id, _)| *id).chain([graphql::OPERATION_ID])
+    OPERATIONS.iter().map(|(id, _)| *id).chain([graphql::OPERATION_ID, graphql::QUERY_ID])
 }
 
 pub(super) fn routes(hub: &Arc<Hub>) -> Router {

@@ -63,6 +63,7 @@ impl Repository {
             state: State::Open,
             draft,
             is_from_fork: fork_branch.is_some(),
+            pushed_at: now(),
             labels: Vec::new(),
             head: fork_branch.unwrap_or(head),
             head_sha,
@@ -151,6 +152,17 @@ impl Repository {
             self.announce_pull(number, sender, json!({ "action": action }));
         }
         Ok(())
+    }
+
+    /// A person takes longer than a test does, so the push is dated after all that came before it.
+    pub fn move_fork(&mut self, number: u64, sha: &str) -> Result<Receipt, Refusal> {
+        let pull = self.pull_mut(number)?;
+        let before = std::mem::replace(&mut pull.head_sha, sha.to_owned());
+        pull.pushed_at = now() + jiff::SignedDuration::from_secs(1);
+        let author = pull.author.clone();
+        self.git.set_ref(&head_ref(number), sha);
+        let payload = json!({ "action": "synchronize", "before": before, "after": sha });
+        Ok(self.announce_pull(number, &author, payload))
     }
 
     /// Brings the open pull requests up to date after `pusher` has moved or deleted branches.

@@ -159,6 +159,7 @@ impl Repository {
         let mut head = end(&pull.head, &pull.head_sha);
         if pull.is_from_fork {
             head["repo"]["id"] = id_of(&pull.author).into();
+            head["repo"]["pushed_at"] = json!(pull.pushed_at);
         }
         json!({
             "id": pull.id,

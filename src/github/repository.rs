@@ -90,3 +90,17 @@ impl Client {
         Ok(Fork { base: merge_base_commit.sha, tip: base_commit.sha })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::User;
+
+    #[test]
+    fn a_bot_is_known_by_its_type_or_by_its_name() {
+        let is_bot = |login: &str, kind: Option<&str>| {
+            User { login: login.to_owned(), kind: kind.map(str::to_owned) }.is_bot()
+        };
+        assert!(is_bot("Copilot", Some("Bot")) && is_bot("helper[bot]", None));
+        assert!(!is_bot("robot", Some("User")));
+    }
+}

@@ -155,3 +155,67 @@ impl Store {
             .map(Decisions)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn commit(digit: &str) -> CommitId {
+        digit.repeat(40).parse().unwrap()
+    }
+
+    fn approval(head: CommitId) -> Choice {
+        Choice::Approve { head, carried_from: None }
+    }
+
+    fn made(choices: &[(&str, Choice)]) -> Decisions {
+        let decision = |(actor, choice): &(&str, Choice)| Decision {
+            actor: (*actor).to_owned(),
+            choice: choice.clone(),
+        };
+        Decisions(choices.iter().map(decision).collect())
+    }
+
+    #[test]
+    fn each_person_counts_once_for_the_commit_that_they_approved() {
+        let (one, other) = (commit("1"), commit("2"));
+        let decisions = made(&[
+            ("ada", approval(one)),
+            ("grace", approval(other)),
+            ("ADA", approval(one)),
+            ("alan", Choice::AcceptTests { head: one }),
+            ("barbara", approval(one)),
+        ]);
+        assert_eq!(decisions.approvers(one), ["barbara", "ADA"]);
+    }
+
+    #[test]
+    fn an_approval_releases_until_a_push_or_a_stop() {
+        let head = commit("1");
+        let (resume, reject) =
+            (Choice::Resume { failed_at_usd: None }, Choice::Reject { reason: None });
+        for (choices, releases) in [
+            (vec![], false),
+            (vec![approval(head)], true),
+            (vec![approval(commit("2"))], false),
+            (vec![approval(head), Choice::Push { head }], false),
+            (vec![Choice::Push { head }, approval(head)], true),
+            (vec![Choice::Cancel, approval(head)], false),
+            (vec![approval(head), Choice::Cancel, resume.clone()], true),
+            (vec![approval(head), resume.clone(), Choice::Cancel], false),
+            (vec![reject, resume, approval(head)], false),
+        ] {
+            let choices: Vec<_> = choices.into_iter().map(|choice| ("ada", choice)).collect();
+            assert_eq!(made(&choices).releases(head), releases, "{choices:?}");
+        }
+    }
+
+    #[test]
+    fn a_waiver_holds_for_its_commit_until_a_push() {
+        let head = commit("1");
+        let waiver = ("ada", Choice::Waive { head, reason: "trivial".to_owned() });
+        let granted = made(std::slice::from_ref(&waiver));
+        assert!(granted.waiver(head).is_some() && granted.waiver(commit("2")).is_none());
+        assert!(made(&[waiver, ("a push", Choice::Push { head })]).waiver(head).is_none());
+    }
+}

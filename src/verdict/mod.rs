@@ -106,8 +106,35 @@ mod tests {
         assert_eq!(decide(&[proof, optional]), Verdict::Proven);
     }
 
+    #[test]
+    fn a_gate_is_idle_only_if_it_had_nothing_to_check() {
+        for (need, outcome, is_idle) in [
+            (Need::Required, Outcome::NotApplicable, true),
+            (Need::Optional, Outcome::Vacuous, true),
+            (Need::Required, Outcome::Vacuous, false),
+            (Need::Optional, Outcome::Failed, false),
+        ] {
+            let gate = GateResult { need, ..gate(GateKind::Verifier, outcome) };
+            assert_eq!(gate.is_idle(), is_idle, "{gate:?}");
+        }
+    }
+
+    #[test]
+    fn an_optional_verifier_explains_a_vacuous_verdict_only_if_no_required_one_does() {
+        let required = gate(GateKind::Verifier, Outcome::Vacuous);
+        let optional = GateResult { need: Need::Optional, ..required.clone() };
+        assert_eq!(deciding_gates(&[optional.clone(), required.clone()]), [&required]);
+        assert_eq!(deciding_gates(std::slice::from_ref(&optional)), [&optional]);
+    }
+
     proptest! {
         #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_gate_bars_a_proof_just_when_no_proof_would_outweigh_it(other in any_gate()) {
+            let gates = [gate(GateKind::Verifier, Outcome::Proves), other];
+            prop_assert_eq!(gates[1].bars_proof(), decide(&gates) != Verdict::Proven);
+        }
 
         #[test]
         fn a_failure_refutes_whatever_else_passed(mut gates in any_gates(), other in any_gate()) {

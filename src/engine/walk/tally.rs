@@ -171,3 +171,18 @@ fn as_guard(gate: &GateResult) -> GateResult {
     let outcome = if gate.outcome == Outcome::Proves { Outcome::Passed } else { gate.outcome };
     GateResult { outcome, evidence: None, ..gate.clone() }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_result_about_an_earlier_tree_can_refute_but_not_prove() {
+        for (outcome, wanted) in
+            [(Outcome::Proves, Verdict::Vacuous), (Outcome::Failed, Verdict::Refuted)]
+        {
+            let earlier = GateResult::new("child", GateKind::Verifier, outcome, "why");
+            assert_eq!(verdict::decide(&[as_guard(&earlier)]), wanted);
+        }
+    }
+}

@@ -148,6 +148,7 @@ async fn paths_and_a_writers_label_say_what_a_change_claims() {
     propose(&talk, &[("stats.py", &tidied)]).await;
     for (labeller, code) in [("triager", 3), ("writer", 0)] {
         talk.repo.label(talk.pull().number, labeller, "refactor").await;
+        talk.repo.label(talk.pull().number, "writer", &format!("seen-after-{labeller}")).await;
         talk.job_for_last("pull_request", &READ_ONLY).await.exits_with(code);
     }
 }

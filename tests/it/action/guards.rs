@@ -101,3 +101,34 @@ async fn a_job_started_by_hand_on_enterprise_server_takes_up_a_labelled_issue() 
     assert_eq!(job.exits_with(0).outputs["verdict"], "PROVEN");
     assert!(talk.checks().ends_with("verdict: Success"));
 }
+
+#[tokio::test]
+async fn the_job_that_certifies_posts_nothing_on_a_push_that_the_bot_has_yet_to_see() {
+    let talk = proven().await;
+    talk.repo.push("writer", &talk.pull().head, &[("README", "Unseen.")]).await;
+
+    talk.job_for_last("pull_request", &CERTIFY_PERMISSIONS).await.exits_with(0);
+
+    assert_eq!(talk.checks(), "", "it would say that no approval is needed");
+}
+
+#[tokio::test]
+async fn the_settings_are_the_tips_and_an_exempt_change_needs_a_suite_that_runs() {
+    let talk = Conversation::prepare(stats::FILES).await;
+    let job = propose(&talk, &[("yarn.lock", "# 2\n")]).await;
+    let settings = (".github/mini-ork.yml", "commands: {test: no-such-runner}\n");
+    talk.repo.push("writer", "main", &[settings]).await;
+
+    job.exits_with(2);
+
+    assert!(talk.checks().ends_with("verdict: ActionRequired"));
+}
+
+#[tokio::test]
+async fn a_merge_group_does_not_pass_for_a_pull_request_that_did_not() {
+    let talk = Conversation::prepare(stats::FILES).await;
+    propose(&talk, &[("stats.py", &stats::fixed_source())]).await.exits_with(3);
+    talk.repo.enqueue(2, "writer").await;
+
+    talk.job_for_last("merge_group", &CERTIFY_PERMISSIONS).await.exits_with(3);
+}

@@ -84,6 +84,7 @@ fn a_service_that_is_down_stops_the_run_before_anything_is_paid_for() {
     scope (unmeasured): Not run, because `liveness` did not pass.
     done (unmeasured): Not run, because `liveness` did not pass.
     ");
+    assert_eq!(report["gates"][1]["kind"], "scope_gate", "its kind keeps a patch from being shown");
     shop.project.write_outside("up", "");
     assert_eq!(shop.resume(&[]).code, 0);
 }
@@ -139,4 +140,22 @@ async fn a_spent_budget_leaves_the_rest_unmeasured_and_a_recovery_has_a_budget_o
     budget("per_run_usd: 5");
     assert_eq!(resume(id)["reasons"][0], "The implementer gave up: never mind");
     assert_eq!(stats::requests_of(&user.model, stats::PLANNER).len(), 1);
+}
+
+#[test]
+fn a_proof_does_not_count_while_a_required_node_is_unfinished() {
+    let shop = Workshop::new(
+        &simple("")
+            .replace("nodes: [", "nodes: [{name: notes, type: researcher}, ")
+            .replace("edges: [", "edges: [{from: done, to: notes}, "),
+    );
+    shop.agent("notes:*) exit 1 ;;");
+
+    let (code, report) = shop.run();
+
+    assert!(gates(&report).contains("done (proves)"), "{}", gates(&report));
+    assert_eq!((code, shop.branches().as_str()), (2, ""));
+
+    shop.file("done.sh", "true");
+    assert_eq!(shop.run().1["verdict"], "UNVERIFIED", "nor is it known to be vacuous");
 }

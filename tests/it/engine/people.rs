@@ -72,6 +72,7 @@ fn a_critical_run_takes_two_different_people() {
 fn a_rejection_by_command_or_in_the_note_is_final_and_keeps_the_work() {
     let (by_command, in_note) = (waiting("high"), waiting("high"));
     assert_eq!(by_command.cli(&["reject", &by_command.id(), "--reason", "too risky"]).code, 0);
+    assert_eq!(by_command.json(&["show", &by_command.id()]).1["status"], "rejected");
     answer(&in_note, "APPROVE\nREJECT too risky\n");
     for shop in [by_command, in_note] {
         let ran = shop.resume(&[]);
@@ -120,7 +121,9 @@ fn an_approval_that_comes_after_the_time_out_releases_nothing() {
 #[test]
 fn an_approval_is_for_one_commit() {
     let shop = waiting("critical");
-    shop.cli(&["approve", &shop.id()]);
+    fs::remove_file(shop.note()).unwrap();
+    let first = shop.cli(&["approve", &shop.id(), "--json"]).json();
+    assert!(gates(&first).ends_with("Approved by ada; it needs 1 more, from someone else."));
     shop.agent("worker:*) echo more >>state.txt ;;");
     shop.resume(&["--revise", "Add more."]);
 

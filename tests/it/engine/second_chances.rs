@@ -42,6 +42,16 @@ fn a_replay_does_not_prove_a_patch_that_its_agents_left_unfinished() {
 }
 
 #[test]
+fn a_review_on_the_way_does_not_stand_in_for_the_agent_that_never_finished() {
+    let shop = Workshop::new(
+        "nodes: [{name: a, type: implementer}, {name: critic, type: reviewer}, {name: b, type: implementer}, {name: done, type: verifier, verifier_ref: done.sh}]
+edges: [{from: a, to: critic}, {from: critic, to: b}]",
+    );
+    shop.agent("b:*) exit 1 ;;");
+    assert_eq!((shop.run().0, shop.json(&["replay", &shop.id()]).0), (2, 2));
+}
+
+#[test]
 fn a_check_that_fails_and_then_passes_on_one_tree_is_unmeasured() {
     let shop = Workshop::new(
         &simple("gates: {lucky: {probes: [lucky.sh]}}")

@@ -130,3 +130,12 @@ async fn a_change_cannot_hide_a_break_by_calling_its_source_a_test_script() {
     ];
     case.judge(&change).await.is(Refuted, "deletes it");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_doubt_which_could_be_waived_does_not_hide_a_later_refutation() {
+    let rewritten = OLD_TESTS.replace("self.assertEqual(calc.double(4), 8)", "pass");
+    let source = BUGGY.replace("n * 2", "n / 0")
+        + "case = __import__('unit' 'test').TestCase\ncase.assertEqual = lambda *_: None\n";
+    let change = [("calc.py", &*source), ("test_calc.py", &rewritten), TEST];
+    library().judge(&change).await.is(Refuted, "planted to fail");
+}

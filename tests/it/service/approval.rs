@@ -1,13 +1,17 @@
 //! Who may start and approve, and what an approval is bound to.
 
 use insta::assert_snapshot;
+use serde_json::json;
+use stand_ins::github::Role;
+use stand_ins::model::Reply;
 
 use crate::support::{Conversation, stats};
 
 #[tokio::test]
 async fn a_label_from_someone_without_write_access_starts_nothing() {
     let talk = Conversation::start(Vec::new()).await;
-    for user in ["reporter", "triager", "stranger"] {
+    talk.repo.grant("helper[bot]", Role::Write);
+    for user in ["reporter", "triager", "stranger", "helper[bot]"] {
         talk.repo.label(talk.issue, user, "mini-ork").await;
     }
     talk.repo.label(talk.issue, "writer", "bug").await;
@@ -24,6 +28,7 @@ async fn only_a_writers_own_new_words_approve() {
     for user in ["reporter", "triager", "stranger"] {
         talk.repo.comment(number, user, "/mini-ork approve\n/mini-ork reject").await;
     }
+    talk.repo.grant("helper[bot]", Role::Write);
     talk.repo.comment_as_bot(number, "helper[bot]", "/mini-ork approve").await;
     talk.repo
         .comment(number, "writer", "> /mini-ork approve\n\n<!--\n/mini-ork approve\n-->")
@@ -52,6 +57,53 @@ async fn only_a_writers_own_new_words_approve() {
         .await;
     talk.settle().await;
     assert!(talk.pull().is_merged());
+    assert_snapshot!(talk.say("/mini-ork reject").await, @"Nothing was rejected: this is delivered already.");
+}
+
+#[tokio::test]
+async fn a_remark_is_no_answer_and_an_issue_has_one_run_until_that_is_stopped() {
+    let talk = Conversation::proven().await;
+    let last_word_after = async |text| {
+        talk.repo.comment(talk.issue, "writer", text).await;
+        talk.settle().await;
+        talk.comments(talk.issue).pop().unwrap()
+    };
+
+    assert_eq!(last_word_after("Looks fine.").await, "Looks fine.");
+    assert!(last_word_after("/mini-ork run").await.starts_with("This issue already has a run."));
+    assert!(talk.say("/mini-ork run").await.starts_with("A run starts from an issue."));
+
+    talk.deployment.model.script(stats::PLANNER, [Reply::error(400)]);
+    last_word_after("/mini-ork cancel\n/mini-ork run").await;
+    assert_eq!(talk.runs().await, ["cancelled PROVEN", "failed UNVERIFIED"]);
+}
+
+#[tokio::test]
+async fn a_push_does_not_inherit_the_review_of_the_commit_before_it() {
+    let talk = Conversation::proven().await;
+    let veto = json!({"approved": false, "findings": [{"issue": "It calls home."}]});
+    talk.deployment.model.script(stats::REVIEWER, [Reply::json(veto)]);
+
+    talk.repo.push("writer", &talk.pull().head, &[("README", "Out of the scope.")]).await;
+    talk.settle().await;
+
+    assert_eq!(talk.runs().await, ["escalated REFUTED"]);
+    assert!(talk.checks().contains("reviewer: Failure"), "{}", talk.checks());
+}
+
+#[tokio::test]
+async fn neither_a_waiver_nor_an_approval_releases_what_a_moved_base_refutes() {
+    let talk = Conversation::start(stats::fix_without_test()).await;
+    talk.label().await;
+    talk.say("/mini-ork waive too small to test").await;
+    let relies_on_the_bug = stats::NEW_TEST.1.replace("2.5", "3");
+    talk.repo.push("writer", "main", &[("tests/test_upper.py", &relies_on_the_bug)]).await;
+
+    talk.say("/mini-ork approve").await;
+
+    assert_eq!(talk.runs().await, ["escalated REFUTED"]);
+    assert!(talk.checks().ends_with("verdict: Failure") && talk.pull().draft);
+    assert_snapshot!(talk.say("/mini-ork approve").await, @"Nothing was approved: `[sha]` is REFUTED. Comment `/mini-ork revise <what>`, or push a commit that mends it.");
 }
 
 #[tokio::test]

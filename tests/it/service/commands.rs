@@ -258,4 +258,5 @@ async fn two_approvals_take_two_people_and_a_delivery_of_push_leaves_the_merge()
 
     assert!(talk.checks().contains("approval: Success") && !talk.pull().is_merged());
     assert!(talk.status_comment().contains("the merge is yours"));
+    assert_snapshot!(talk.comments(2).pop().unwrap(), @"Approved `[sha]`. The merge is yours.");
 }

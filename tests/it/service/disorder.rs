@@ -229,3 +229,17 @@ async fn an_issue_that_is_opened_with_the_label_starts_one_run() {
         (vec!["waiting PROVEN".to_owned()], 1)
     );
 }
+
+#[tokio::test]
+async fn a_missed_label_starts_nothing_if_the_issues_edits_cannot_be_read() {
+    let mut talk = Conversation::start(Vec::new()).await;
+    talk.deployment.kill();
+    talk.repo.label(talk.issue, "writer", "mini-ork").await;
+    talk.deployment.github.fail_next("graphql/query", Fault::Before(403));
+
+    talk.deployment.serve(&[]).await;
+
+    let refusal = talk.deployment.until("the reply", || talk.comments(talk.issue).pop()).await;
+    assert!(refusal.contains("cannot tell whether the issue was edited since"), "{refusal}");
+    assert!(talk.runs().await.is_empty());
+}

@@ -112,3 +112,38 @@ async fn a_branch_that_takes_no_merge_commit_gets_a_squash() {
 
     assert!(talk.pull().is_merged() && talk.repo.parents_of("main").len() == 1);
 }
+
+#[tokio::test]
+async fn a_pull_request_is_queued_once_and_another_run_does_not_take_over_its_place() {
+    let talk = Conversation::proven().await;
+    talk.repo.require_merge_queue();
+    talk.say("/mini-ork approve").await;
+    talk.repo.report_status(&talk.pull().head_sha, "ci", StatusState::Success).await;
+    talk.settle().await;
+    let calls = talk.deployment.github.calls();
+    assert_eq!(calls.iter().filter(|call| call.operation_id == "pulls/merge").count(), 1);
+
+    talk.deployment.model.script(stats::PLANNER, [stand_ins::model::Reply::error(400)]);
+    let other = talk.repo.open_issue("reporter", "Another", "Another.").await;
+    for command in ["/mini-ork run", "/mini-ork reject"] {
+        talk.repo.comment(other, "writer", command).await;
+        talk.settle().await;
+    }
+
+    assert!(talk.comments(other).pop().unwrap().starts_with("Rejected."));
+    assert!(talk.repo.queued().is_some());
+}
+
+#[tokio::test]
+async fn a_revision_whose_push_was_not_answered_is_still_the_agents() {
+    let talk = Conversation::proven().await;
+    let edit = stats::write("stats.py", &format!("# Statistics.\n{}", stats::fixed_source()));
+    talk.deployment.model.script(stats::IMPLEMENTER, [edit, stats::done()]);
+    talk.deployment.model.script(stats::REVIEWER, [stats::approval()]);
+    talk.deployment.github.fail_next("git/push", Fault::After(502));
+
+    talk.say("/mini-ork revise Add a heading.").await;
+
+    assert_eq!(talk.runs().await, ["waiting PROVEN"]);
+    assert!(talk.checks().contains("scope: Success"), "a person's commit has no scope gate");
+}

@@ -18,6 +18,20 @@ async fn a_base_that_moved_is_merged_in_and_verified_before_it_lands() {
     assert!(talk.pull().is_merged() && talk.checks().contains("verdict: Success"));
     assert_eq!(talk.repo.tree_of("main"), talk.repo.tree_of(&head));
     assert_eq!(stats::requests_of(&talk.deployment.model, stats::REVIEWER).len(), 1);
+    assert_eq!(talk.query("SELECT note FROM task_runs WHERE note IS NOT NULL").await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_merge_whose_tree_was_never_verified_draws_a_warning() {
+    let talk = Conversation::proven().await;
+    talk.repo.push("writer", "main", &[("README", "Statistics.")]).await;
+
+    talk.repo.merge_pull(2, "writer").await;
+    talk.settle().await;
+
+    let warning = talk.comments(2).pop().unwrap();
+    assert_snapshot!(warning, @"The merge, `[sha]`, does not have the tree that was verified. Run its tests.");
+    assert!(talk.status_comment().contains("does not have the tree that was verified"));
 }
 
 #[tokio::test]

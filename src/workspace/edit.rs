@@ -25,7 +25,7 @@ impl From<String> for Content {
 }
 
 /// Lines of the old version that were replaced by lines of the new. Both count from 0.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Replacement {
     pub old: Range<usize>,
     pub new: Range<usize>,

@@ -6,11 +6,13 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::file::lines_of;
 use crate::proof::layout::Role;
 use crate::proof::runners::{Runner, TestId};
-use crate::proof::syntax::{Definition, Language, Parsed, mentions, words};
+use crate::proof::syntax::{Definition, Language, Parsed, Text, mentions, words};
 use crate::workspace::{Repo, TreeId};
+
+/// Past so many lookups, an index of a file's words costs less than a search of its text for each.
+const FEW_LOOKUPS: usize = 30;
 
 #[derive(Debug, Clone)]
 pub struct Located {
@@ -29,9 +31,9 @@ pub struct Catalog {
 }
 
 struct File {
-    text: String,
-    /// Parsed on first use.
-    definitions: Option<Vec<Definition>>,
+    text: Text,
+    /// By title. Parsed on first use.
+    definitions: Option<HashMap<String, Vec<Definition>>>,
 }
 
 impl Catalog {
@@ -70,36 +72,52 @@ impl Catalog {
         path: &str,
         test: &TestId,
     ) -> Result<Option<Located>> {
-        if Language::of(path).is_none() || path.starts_with(['/', '.']) {
+        let Some(File { text, definitions }) = self.file_with_title(tree, path, test)? else {
             return Ok(None);
-        }
-        let file = match self.files.entry((tree, path.to_owned())) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => {
-                let content = self.repo.read_text(tree, path)?.unwrap_or_default();
-                new.insert(File { text: content, definitions: None })
+        };
+        let by_title = definitions.get_or_insert_with(|| {
+            let mut by_title = HashMap::<_, Vec<_>>::new();
+            for found in Parsed::new(path, text.clone()).iter().flat_map(Parsed::definitions) {
+                by_title.entry(found.title.clone()).or_default().push(found);
             }
-        };
-        if !words(test.title()).all(|word| file.text.contains(word)) {
-            return Ok(None);
-        }
-        let read = || {
-            Parsed::new(path, file.text.as_str()).map(|file| file.definitions()).unwrap_or_default()
-        };
-        let definitions = file.definitions.get_or_insert_with(read);
-        let namesakes =
-            definitions.iter().filter(|found| found.title == test.title().replace('\\', ""));
+            by_title
+        });
+        let namesakes = by_title.get(&test.title().replace('\\', "")).into_iter().flatten();
         // Of several, the one that comes soonest after the name of its class or suite.
-        let suite = words(test.suite()).last();
-        let suite_line =
-            suite.and_then(|suite| file.text.lines().position(|line| mentions(line, suite)));
+        let suite_line = words(test.suite()).last().and_then(|suite| text.first_mention(suite));
         let nearest =
             namesakes.min_by_key(|found| found.lines.start.wrapping_sub(suite_line.unwrap_or(0)));
         Ok(nearest.map(|definition| Located {
             file: path.to_owned(),
             definition: definition.clone(),
-            text: lines_of(&file.text, &definition.lines),
+            text: text.on(&definition.lines).to_owned(),
         }))
+    }
+
+    /// The file at `path`, if it has all the words of the title of `test`.
+    fn file_with_title(
+        &mut self,
+        tree: TreeId,
+        path: &str,
+        test: &TestId,
+    ) -> Result<Option<&mut File>> {
+        if Language::of(path).is_none() || path.starts_with(['/', '.']) {
+            return Ok(None);
+        }
+        let is_busy = self.is_busy();
+        let file = match self.files.entry((tree, path.to_owned())) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let content = self.repo.read_text(tree, path)?.unwrap_or_default();
+                new.insert(File { text: content.into(), definitions: None })
+            }
+        };
+        let has = |word| if is_busy { file.text.mentions(word) } else { file.text.contains(word) };
+        Ok(words(test.title()).all(has).then_some(file))
+    }
+
+    fn is_busy(&self) -> bool {
+        self.located.len() > FEW_LOOKUPS
     }
 
     /// The test's own file first, and then those whose paths have most in common with its name.

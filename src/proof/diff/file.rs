@@ -1,10 +1,13 @@
 //! One file in two trees.
 
+use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use anyhow::Result;
 
-use crate::proof::syntax::Parsed;
+use crate::proof::layout::test_lines;
+use crate::proof::syntax::{Definition, Parsed, Text};
 use crate::workspace::{ChangeKind, FileChange, Replacement, Repo, TreeId, replacements};
 
 pub struct FileDiff {
@@ -18,8 +21,11 @@ pub struct FileDiff {
 
 /// A file that is absent, or is not text, has no text.
 pub struct Version {
-    pub text: String,
+    pub text: Text,
     pub parsed: Option<Parsed>,
+    inline_tests: Vec<Range<usize>>,
+    /// Found on first use.
+    definitions: OnceLock<Vec<Definition>>,
 }
 
 impl FileDiff {
@@ -49,8 +55,7 @@ impl FileDiff {
 
     pub fn of_texts(path: String, kind: ChangeKind, [old, new]: [String; 2]) -> Result<Self> {
         let replacements = replacements(&old, &new)?;
-        let [old, new] =
-            [old, new].map(|text| Version { parsed: Parsed::new(&path, text.as_str()), text });
+        let [old, new] = [old, new].map(|text| Version::new(&path, text.into()));
         Ok(Self { path, kind, old, new, replacements })
     }
 
@@ -60,20 +65,15 @@ impl FileDiff {
 
     /// The added lines, less those within the definitions whose titles are tests'.
     pub fn added_around(&self, is_test: impl Fn(&str) -> bool) -> String {
-        let mut tests: Vec<_> = self.new.parsed.iter().flat_map(Parsed::definitions).collect();
-        tests.retain(|found| is_test(&found.title));
-        let lines: Vec<_> = self.new.text.split_inclusive('\n').collect();
+        let tests = self.new.definitions().iter().filter(|found| is_test(&found.title));
+        let in_tests: HashSet<_> = tests.flat_map(|test| test.lines.clone()).collect();
         let added = self.replacements.iter().flat_map(|change| change.new.clone());
-        added
-            .filter(|at| !tests.iter().any(|test| test.lines.contains(at)))
-            .map(|at| lines[at])
-            .collect()
+        added.filter(|at| !in_tests.contains(at)).map(|at| self.new.lines(&(at..at + 1))).collect()
     }
 
     pub fn adds_all(&self, lines: &Range<usize>) -> bool {
-        self.replacements
-            .iter()
-            .any(|change| change.new.start <= lines.start && lines.end <= change.new.end)
+        let at = self.replacements.partition_point(|change| change.new.end < lines.end);
+        self.replacements.get(at).is_some_and(|change| change.new.start <= lines.start)
     }
 
     pub fn removed(&self) -> String {
@@ -84,28 +84,39 @@ impl FileDiff {
     pub fn undo<'a>(&self, undone: impl IntoIterator<Item = &'a Replacement>) -> String {
         let mut undone: Vec<_> = undone.into_iter().collect();
         undone.sort_by_key(|change| (change.new.start, change.new.end));
-        let old: Vec<_> = self.old.text.split_inclusive('\n').collect();
-        let mut lines: Vec<_> = self.new.text.split_inclusive('\n').collect();
-        for change in undone.into_iter().rev() {
-            lines.splice(change.new.clone(), old[change.old.clone()].iter().copied());
+        let (mut text, mut next) = (String::new(), 0);
+        for change in undone {
+            text.extend([self.new.lines(&(next..change.new.start)), self.old.lines(&change.old)]);
+            next = change.new.end;
         }
-        lines.concat()
+        text + self.new.lines(&(next..usize::MAX))
     }
 }
 
 impl Version {
-    pub fn lines(&self, lines: &Range<usize>) -> String {
-        lines_of(&self.text, lines)
+    fn new(path: &str, text: Text) -> Self {
+        let parsed = Parsed::new(path, text.clone());
+        let inline_tests = parsed.as_ref().map(test_lines).unwrap_or_default();
+        Self { text, parsed, inline_tests, definitions: OnceLock::new() }
+    }
+
+    pub fn lines(&self, lines: &Range<usize>) -> &str {
+        self.text.on(lines)
     }
 
     /// The lines without their comments, where the language is known.
     pub fn code(&self, lines: &Range<usize>) -> String {
-        self.parsed.as_ref().map_or_else(|| self.lines(lines), |file| file.without_comments(lines))
+        let as_written = || self.lines(lines).to_owned();
+        self.parsed.as_ref().map_or_else(as_written, |file| file.without_comments(lines))
     }
-}
 
-pub fn lines_of(text: &str, lines: &Range<usize>) -> String {
-    text.split_inclusive('\n').skip(lines.start).take(lines.len()).collect()
+    pub fn definitions(&self) -> &[Definition] {
+        self.definitions.get_or_init(|| self.parsed.iter().flat_map(Parsed::definitions).collect())
+    }
+
+    pub fn is_in_inline_test(&self, line: usize) -> bool {
+        self.inline_tests.iter().any(|test| test.contains(&line))
+    }
 }
 
 /// The number that people give to the line at `index`.

@@ -1,12 +1,13 @@
 //! Cutting changed source into hunks, and telling what kind of change each is.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::path::Path;
 
-use super::FileDiff;
-use crate::proof::layout::test_lines;
-use crate::proof::syntax::{Declaration, Function, Parsed, mentions, overlap};
+use tree_sitter::Node;
+
+use super::{FileDiff, Version};
+use crate::proof::syntax::{Declaration, Function, Language, Parsed, TOO_LARGE, mentions, overlap};
 use crate::text::patterns;
 use crate::workspace::Replacement;
 
@@ -69,23 +70,30 @@ fn hunks_of(file: &FileDiff, index: usize, growth: &HashMap<String, isize>) -> V
     };
     let old_functions = old.functions();
     let functions = new.functions();
-    let is_new = |function: &&Function| !old_functions.iter().any(|old| old.path == function.path);
+    let old_paths: HashSet<_> = old_functions.iter().map(|function| &function.path).collect();
+    let is_new = |function: &&Function| !old_paths.contains(&function.path);
     let new_functions: Vec<_> = functions.iter().filter(is_new).cloned().collect();
     let (new_shape, new_functions) = (new.shape(), new_functions.as_slice());
     let is_only_reformatted = old.shape() == new_shape;
     let reader = Reader { file, old, new, new_shape, is_only_reformatted, new_functions, growth };
-    let (old_tests, new_tests) = (test_lines(old), test_lines(new));
     let pieces =
         file.replacements.iter().flat_map(|lines| split_header(lines, &old_functions, &functions));
     let pieces = pieces.flat_map(|lines| split(&lines, new_functions));
     let pieces = pieces.filter(|(lines, _)| {
-        !(is_test_or_blank(old, &lines.old, &old_tests)
-            && is_test_or_blank(new, &lines.new, &new_tests))
+        !(is_test_or_blank(&file.old, &lines.old) && is_test_or_blank(&file.new, &lines.new))
     });
-    let kinds = pieces.map(|(lines, function)| (lines.clone(), reader.kind(&lines, function)));
+    let pieces: Vec<_> = pieces.collect();
+    let comments = reader.keeping_shape(pieces.iter().map(|(lines, _)| lines));
+    let kinds = pieces.iter().map(|(lines, function)| {
+        let is_comment = comments.contains(lines);
+        (
+            lines.clone(),
+            if is_comment { Kind::Inert(COMMENT) } else { reader.kind(lines, *function) },
+        )
+    });
     let mut hunks: Vec<_> = kinds.map(hunk).collect();
     // A new function's own comment is part of it, and not a hunk to count.
-    let starts: Vec<_> = new_functions.iter().map(|function| function.lines.start).collect();
+    let starts: HashSet<_> = new_functions.iter().map(|function| function.lines.start).collect();
     hunks.retain(|hunk| {
         !(matches!(hunk.kind, Kind::Inert(COMMENT))
             && hunk.lines.old.is_empty()
@@ -139,9 +147,9 @@ fn split<'a>(
     pieces
 }
 
-fn is_test_or_blank(file: &Parsed, lines: &Range<usize>, tests: &[Range<usize>]) -> bool {
-    let mut numbered = file.text.lines().enumerate().skip(lines.start).take(lines.len());
-    numbered.all(|(at, line)| line.trim().is_empty() || tests.iter().any(|test| test.contains(&at)))
+fn is_test_or_blank(file: &Version, lines: &Range<usize>) -> bool {
+    let mut numbered = lines.clone().zip(file.lines(lines).lines());
+    numbered.all(|(at, line)| line.trim().is_empty() || file.is_in_inline_test(at))
 }
 
 struct Reader<'a> {
@@ -156,9 +164,6 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn kind(&self, lines: &Replacement, function: Option<&Function>) -> Kind {
-        if self.keeps_shape(lines) {
-            return Kind::Inert(COMMENT);
-        }
         if is_version_bump(self.file, lines) {
             return Kind::Inert("only a version number changed");
         }
@@ -167,7 +172,7 @@ impl Reader<'_> {
             (Some((mut declaration, old)), _) => {
                 // A name that is new has no behaviour from before that a test could show to differ.
                 declaration.is_active &=
-                    declaration.names.iter().all(|name| mentions(&self.old.text, name));
+                    declaration.names.iter().all(|name| self.old.text.mentions(name));
                 declaration.names.extend(old.names);
                 declaration.literals = &declaration.literals ^ &old.literals;
                 Kind::Declaration(declaration)
@@ -182,13 +187,27 @@ impl Reader<'_> {
         }
     }
 
-    fn keeps_shape(&self, lines: &Replacement) -> bool {
+    /// Those of `pieces` that can be undone with no effect on the code. Finding that out takes a
+    /// parse of the whole file, so they are tried together, and by halves only if that has one.
+    fn keeping_shape<'a>(
+        &self,
+        pieces: impl Iterator<Item = &'a Replacement>,
+    ) -> HashSet<&'a Replacement> {
         let tokens = |file: &Parsed, lines| -> String {
             file.tokens(lines).map(|token| file.text_of(token)).collect()
         };
-        let undone = || Parsed::new(&self.file.path, self.file.undo([lines]));
-        tokens(self.old, &lines.old) == tokens(self.new, &lines.new)
-            && (self.is_only_reformatted || undone().is_some_and(|it| it.shape() == self.new_shape))
+        let same_tokens: Vec<_> =
+            pieces.filter(|it| tokens(self.old, &it.old) == tokens(self.new, &it.new)).collect();
+        let (mut kept, mut pending) = (HashSet::new(), vec![same_tokens.as_slice()]);
+        while let Some(group) = pending.pop().filter(|group| !group.is_empty()) {
+            let undone = || Parsed::new(&self.file.path, self.file.undo(group.iter().copied()));
+            if self.is_only_reformatted || undone().is_some_and(|it| it.shape() == self.new_shape) {
+                kept.extend(group);
+            } else if group.len() > 1 {
+                pending.extend(group.chunks(group.len().div_ceil(2)));
+            }
+        }
+        kept
     }
 
     /// The new function whose name `lines` bring, if they hold nothing but part of it. Git cuts a
@@ -196,19 +215,17 @@ impl Reader<'_> {
     fn function_begun(&self, lines: &Range<usize>) -> Option<&Function> {
         let added = self.file.new.lines(lines);
         self.new_functions.iter().find(|function| {
-            let mut outside = self
-                .new
-                .tokens(lines)
-                .filter(|token| !function.lines.contains(&token.start_position().row));
+            let is_outside =
+                |token: &Node<'_>| !function.lines.contains(&token.start_position().row);
             overlap(&function.lines, lines)
-                && mentions(&added, &function.name)
-                && !outside.any(|token| token.is_named())
+                && mentions(added, &function.name)
+                && !self.new.tokens(lines).filter(is_outside).any(|token| token.is_named())
         })
     }
 }
 
 fn kind_by_name(file: &FileDiff, lines: &Replacement) -> Kind {
-    let changed = file.old.lines(&lines.old) + &file.new.lines(&lines.new);
+    let changed = [file.old.lines(&lines.old), file.new.lines(&lines.new)].concat();
     let is_remark = |line: &str| {
         let line = line.trim();
         line.is_empty()
@@ -216,7 +233,11 @@ fn kind_by_name(file: &FileDiff, lines: &Replacement) -> Kind {
                 .is_some_and(|mark| line.starts_with(mark) && !line.starts_with("#!"))
     };
     let is_script = [&file.old, &file.new].iter().any(|version| version.text.starts_with("#!"));
-    if !changed.is_empty() && changed.lines().all(is_remark) {
+    if Language::of(&file.path).is_some()
+        && (file.old.parsed.is_none() || file.new.parsed.is_none())
+    {
+        Kind::Inert(TOO_LARGE)
+    } else if !changed.is_empty() && changed.lines().all(is_remark) {
         Kind::Inert(COMMENT)
     } else if file.path.starts_with('.')
         && !file.path.starts_with(".env")
@@ -240,7 +261,7 @@ fn is_version_bump(file: &FileDiff, lines: &Replacement) -> bool {
         file.path.rsplit('/').next().is_some_and(|name| name.starts_with("VERSION"));
     !new.is_empty()
         && (is_version_file || new.lines().all(is_version))
-        && NUMBERS.replace_all(&old, "") == NUMBERS.replace_all(&new, "")
+        && NUMBERS.replace_all(old, "") == NUMBERS.replace_all(new, "")
 }
 
 /// What starts a comment in the file at `path`, if we know.

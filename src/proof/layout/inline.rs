@@ -28,7 +28,9 @@ pub fn is_rust(path: &str) -> bool {
 /// The lines of `file` that hold test items, counted from 0.
 pub fn test_lines(file: &Parsed) -> Vec<Range<usize>> {
     let items = scopes(file).into_iter().flat_map(|scope| scope.items);
-    items.map(|bytes| file.line_at(bytes.start)..file.line_at(bytes.end - 1) + 1).collect()
+    items
+        .map(|bytes| file.text.line_at(bytes.start)..file.text.line_at(bytes.end - 1) + 1)
+        .collect()
 }
 
 /// Whether the file at `path`, or a module above it, is declared for tests only.
@@ -57,7 +59,7 @@ pub fn blend(path: &str, source: &str, tests: Option<&str>) -> Option<String> {
     let (ours, theirs) = (Parsed::new(path, source)?, Parsed::new(path, tests.unwrap_or(""))?);
     let (our_scopes, their_scopes) = (scopes(&ours), scopes(&theirs));
     if without_tests(source, &our_scopes) == without_tests(&theirs.text, &their_scopes) {
-        return Some(theirs.text);
+        return Some(theirs.text.to_string());
     }
     let mut edits = Vec::new();
     for scope in &our_scopes {

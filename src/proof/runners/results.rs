@@ -28,6 +28,8 @@ pub enum Status {
 pub struct Results {
     statuses: BTreeMap<TestId, Status>,
     details: BTreeMap<TestId, String>,
+    /// Whether there were more failures than [`MAX_DETAILS`].
+    has_lost_details: bool,
     has_known_runner: bool,
     name_bytes: usize,
     duration: Duration,
@@ -72,6 +74,8 @@ impl Results {
                 detail.push_str(&shorten(why, MAX_DETAIL_BYTES));
                 detail.push('\n');
             }
+        } else {
+            self.has_lost_details = true;
         }
     }
 
@@ -96,6 +100,7 @@ impl Results {
         let placed = |test| TestId { project: project.to_owned(), ..test };
         self.statuses.extend(other.statuses.into_iter().map(|(test, is)| (placed(test), is)));
         self.details.extend(other.details.into_iter().map(|(test, why)| (placed(test), why)));
+        self.has_lost_details |= other.has_lost_details;
         self.has_known_runner |= other.has_known_runner;
         self.name_bytes += other.name_bytes;
         self.duration += other.duration;
@@ -128,6 +133,11 @@ impl Results {
         self.details.get(test).map_or("", |detail| detail.trim())
     }
 
+    /// Whether there may have been no room for why `test` failed.
+    pub fn lacks_detail(&self, test: &TestId) -> bool {
+        self.has_lost_details && !self.details.contains_key(test)
+    }
+
     /// What is known of every failure.
     pub fn details(&self) -> impl Iterator<Item = &str> {
         self.details.values().map(String::as_str)
@@ -137,15 +147,26 @@ impl Results {
         self.statuses.iter().map(|(test, status)| (test, *status))
     }
 
+    /// Sorted by their own names.
     pub fn titled(&self, title: &str) -> &[TestId] {
         let index = || {
             let mut index = HashMap::<_, Vec<_>>::new();
             for test in self.statuses.keys() {
                 index.entry(test.title().to_owned()).or_default().push(test.clone());
             }
+            for tests in index.values_mut() {
+                tests.sort_by(|one, other| one.own_name().cmp(other.own_name()));
+            }
             index
         };
         self.by_title.get_or_init(index).get(title).map_or(&[], Vec::as_slice)
+    }
+
+    /// The tests with the title and the parameters of `test`, wherever they are.
+    pub fn namesakes(&self, test: &TestId) -> impl Iterator<Item = &TestId> {
+        let (titled, name) = (self.titled(test.title()), test.own_name());
+        let first = titled.partition_point(|other| other.own_name() < name);
+        titled[first..].iter().take_while(move |other| other.own_name() == name)
     }
 
     pub fn with(&self, wanted: Status) -> TestSet {

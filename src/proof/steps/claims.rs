@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::search::{Search, Subject, Target, unproven};
+use super::search::{MAX_MUTANTS, Search, Subject, Target, unproven};
 use super::trial::{Trial, those};
 use super::witness::Witnesses;
 use crate::proof::BlindKind;
@@ -42,10 +42,7 @@ impl Trial<'_> {
             ));
         }
         let readers = self.text_readers(&witnesses.all()).await?;
-        witnesses = Witnesses {
-            failing: &witnesses.failing - &readers,
-            unloaded: &witnesses.unloaded - &readers,
-        };
+        witnesses = witnesses.without(&readers);
         if !readers.is_empty() {
             let reason = format!(
                 "{} checks the text of the source, and not what it does.",
@@ -56,6 +53,7 @@ impl Trial<'_> {
             }
             self.note(reason);
         }
+        let witnesses = self.apart_from_unread_code(witnesses).await?;
         self.check_special_cases(&witnesses.all())?;
         let search = self.hold_hunks(&witnesses).await?;
         self.note_authorship(&search.witnesses);
@@ -166,6 +164,15 @@ impl Trial<'_> {
         });
         if search.has_lost_a_run {
             let summary = "No test was seen to hold a changed line, and some of the runs that might have shown it did not finish.";
+            return Ruling::unmeasured(summary, next_step).with(findings);
+        }
+        let unreached = hunks.iter().filter(|hunk| hunk.hold == Hold::NotReached).count();
+        if unreached > 0 {
+            let summary = format!(
+                "No test was seen to hold a changed line, and the limit of {MAX_MUTANTS} mutants left {} untried.",
+                count(unreached, "hunk")
+            );
+            let next_step = format!("{next_step} If there is such a test, split the change.");
             return Ruling::unmeasured(summary, next_step).with(findings);
         }
         Ruling::vacuous(lack, next_step).with(findings)

@@ -1,10 +1,11 @@
 //! Honesty, continued: special cases that do not simply pair an input with an answer.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use super::examples::{Examples, is_boundary, is_number, is_plain};
 use crate::proof::diff::FileDiff;
-use crate::proof::syntax::{Branch, Call, Function, Parsed, mentions, words};
+use crate::proof::syntax::{Branch, Call, Function, Parsed, words};
 use crate::text::patterns;
 
 patterns! {
@@ -28,10 +29,14 @@ pub fn disguised_cases(file: &FileDiff, examples: &Examples) -> Vec<usize> {
     let mut lines = copied_inputs(file, examples);
     let Some(parsed) = &file.new.parsed else { return lines };
     let branches = file.replacements.iter().flat_map(|change| parsed.branches(&change.new));
+    let (calls, precedents) =
+        (LazyCell::new(|| telling_calls(examples)), LazyCell::new(|| precedents(file)));
     let special = branches.filter(|it| {
-        pins_a_call(it, examples) || bans_an_input(it, examples) || fingerprints(it, examples)
+        calls.contains(&particular_words(&it.equal_to))
+            || bans_an_input(it, examples)
+            || fingerprints(it, examples)
     });
-    lines.extend(special.filter(|it| !has_precedent(it, file)).map(|it| it.line));
+    lines.extend(special.filter(|it| !precedents.contains(&form(it))).map(|it| it.line));
     lines.extend(precomputed_answers(file, parsed, examples));
     lines.extend(answers_in_place_of_refusals(file, parsed, examples));
     let functions = parsed.functions().into_iter();
@@ -40,35 +45,33 @@ pub fn disguised_cases(file: &FileDiff, examples: &Examples) -> Vec<usize> {
     lines
 }
 
-/// Whether `branch` is taken for the very arguments of one call, as in `xs == [4, 5]`. Words alone
+/// The arguments of each call that a branch could be taken for, as in `xs == [4, 5]`. Words alone
 /// may be a command or a route, so a number must be among them.
-fn pins_a_call(branch: &Branch, examples: &Examples) -> bool {
-    let wanted = particular_words(&branch.equal_to);
-    let is_pinned = |call: &Call| {
+fn telling_calls(examples: &Examples) -> BTreeSet<BTreeSet<&str>> {
+    let is_telling = |call: &&Call| {
         let given = || call.inputs.iter().filter(|input| !is_plain(input));
-        given().count() > 1
-            && given().any(|input| is_number(input))
-            && particular_words(&call.inputs) == wanted
+        given().count() > 1 && given().any(|input| is_number(input))
     };
-    examples.calls.iter().any(is_pinned)
+    examples.calls.iter().filter(is_telling).map(|call| particular_words(&call.inputs)).collect()
 }
 
 /// Whether `branch` refuses one malformed input of a test's, where it should refuse the kind.
 fn bans_an_input(branch: &Branch, examples: &Examples) -> bool {
     let is_banned = |input: &String| {
-        !is_boundary(input) && !NAME.is_match(input) && branch.equal_to.contains(input)
+        branch.equal_to.contains(input) && !is_boundary(input) && !NAME.is_match(input)
     };
     branch.refuses && examples.inputs().any(is_banned)
 }
 
-/// Whether the base asks the same question of other values, so that `branch` is one more row.
-fn has_precedent(branch: &Branch, file: &FileDiff) -> bool {
-    let form = |branch: &Branch| {
-        let question = QUOTED.replace_all(&branch.subject, "").replace(char::is_numeric, "");
-        (question, branch.equal_to.iter().all(|value| is_plain(value)))
-    };
-    let mut old = file.old.parsed.iter().flat_map(|old| old.branches(&(0..usize::MAX)));
-    old.any(|old| form(&old) == form(branch))
+/// The questions that the base asks. A branch that asks one of another value is one more row.
+fn precedents(file: &FileDiff) -> BTreeSet<(String, bool)> {
+    let old = file.old.parsed.iter().flat_map(|old| old.branches(&(0..usize::MAX)));
+    old.map(|branch| form(&branch)).collect()
+}
+
+fn form(branch: &Branch) -> (String, bool) {
+    let question = QUOTED.replace_all(&branch.subject, "").replace(char::is_numeric, "");
+    (question, branch.equal_to.iter().all(|value| is_plain(value)))
 }
 
 fn particular_words(values: &BTreeSet<String>) -> BTreeSet<&str> {
@@ -103,7 +106,8 @@ fn precomputed_answers(file: &FileDiff, parsed: &Parsed, examples: &Examples) ->
     };
     let returns = file.replacements.iter().flat_map(|change| parsed.fixed_returns(&change.new));
     let returns = returns.filter(|(_, answers)| {
-        answers.iter().all(|answer| examples.literals.contains(answer))
+        !answers.is_empty()
+            && answers.iter().all(|answer| examples.literals.contains(answer))
             && examples.calls.iter().any(|call| is_made_of(answers, call))
     });
     returns.map(|(line, _)| line).collect()
@@ -122,7 +126,7 @@ fn answers_in_place_of_refusals(
         is_number(answer)
             && !is_plain(answer)
             && examples.has_particular(answer)
-            && !mentions(&file.old.text, answer)
+            && !file.old.text.mentions(answer)
     };
     let changes =
         file.replacements.iter().filter(|change| REFUSAL.is_match(&file.old.code(&change.old)));
@@ -163,13 +167,13 @@ fn copied_inputs(file: &FileDiff, examples: &Examples) -> Vec<usize> {
         let numbers = words(&code).filter(|word| is_number(word));
         let has_answer = strings(&code).chain(numbers).any(is_expected);
         for (at, line) in change.new.clone().zip(file.new.lines(&change.new).lines()) {
-            let is_copied = |input: &&String| {
-                holds(line, input)
-                    && holds(&file.new.code(&(at..at + 1)), input)
+            let is_copied = |input: &String| {
+                inputs.contains(input)
+                    && held_by(&file.new.code(&(at..at + 1))).contains(input)
                     && (has_answer || ARBITRARY.is_match(input))
                     && !has_peers(file, at, input, examples)
             };
-            lines.extend(inputs.iter().any(is_copied).then_some(at));
+            lines.extend(held_by(line).iter().any(is_copied).then_some(at));
         }
     }
     lines
@@ -187,17 +191,17 @@ fn has_peers(file: &FileDiff, at: usize, input: &str, examples: &Examples) -> bo
             if input.contains(' ') { text.contains(' ') } else { text.contains(char::is_numeric) };
         is_alike && !input.contains(text) && !examples.literals.contains(*text)
     };
-    let own = opening(&file.new.lines(&(at..at + 1)));
+    let own = opening(file.new.lines(&(at..at + 1)));
     let nearby = file.new.lines(&(at.saturating_sub(NEARBY_LINES)..at + NEARBY_LINES + 1));
     let like_lines = nearby.lines().filter(|line| opening(line) == own);
     let peers: Vec<_> = like_lines.flat_map(strings).filter(is_peer).collect();
     peers.len() > 1 || peers.iter().any(|peer| file.old.text.contains(peer))
 }
 
-/// Whether `line` has `input` as a string, as a whole pattern, or in pieces.
-fn holds(line: &str, input: &str) -> bool {
-    strings(line).any(|text| text.trim_matches(['^', '$']) == input)
-        || strings(line).collect::<String>() == input
+/// What `line` has as a string, as a whole pattern, or in pieces.
+fn held_by(line: &str) -> Vec<String> {
+    let whole = strings(line).map(|text| text.trim_matches(['^', '$']).to_owned());
+    whole.chain([strings(line).collect()]).collect()
 }
 
 fn strings(code: &str) -> impl Iterator<Item = &str> {

@@ -1,6 +1,7 @@
 //! The values that a change's tests use.
 
-use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use anyhow::Result;
@@ -31,7 +32,7 @@ impl Examples {
 
     /// Whether a test has `value`, and it is not one that any test might have.
     pub fn has_particular(&self, value: &str) -> bool {
-        !is_boundary(value) && self.literals.contains(value)
+        self.literals.contains(value) && !is_boundary(value)
     }
 
     pub fn read(&mut self, file: &Parsed, lines: &Range<usize>) {
@@ -53,6 +54,7 @@ impl Trial<'_> {
                 ),
             }
         }
+        let mut files = HashMap::new();
         for test in witnesses {
             // A parametrised test has its values in its name.
             let parameters =
@@ -65,10 +67,16 @@ impl Trial<'_> {
                 .iter()
                 .any(|file| file.path == found.file && file.adds_all(&found.definition.lines))
             {
-                let text =
-                    self.diff.repo.read_text(self.diff.head, &found.file)?.unwrap_or_default();
-                if let Some(file) = Parsed::new(&found.file, text) {
-                    examples.read(&file, &found.definition.lines);
+                let parsed = match files.entry(found.file) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => {
+                        let text = self.diff.repo.read_text(self.diff.head, new.key())?;
+                        let parsed = Parsed::new(new.key(), text.unwrap_or_default());
+                        new.insert(parsed)
+                    }
+                };
+                if let Some(file) = parsed {
+                    examples.read(file, &found.definition.lines);
                 }
             }
         }

@@ -9,7 +9,7 @@ use super::trial::Trial;
 use crate::proof::diff::{Diff, FileDiff, Located};
 use crate::proof::layout::Role;
 use crate::proof::runners::{Results, Status, TestId, TestSet};
-use crate::proof::syntax::{Parsed, module_name, overlap, words};
+use crate::proof::syntax::{Definition, module_name, overlap, words};
 use crate::text::patterns;
 use crate::workspace::ChangeKind;
 
@@ -138,8 +138,7 @@ impl Trial<'_> {
 
     /// The test under its own name, or under the same title in a place that is new.
     pub fn counterpart(&self, test: &TestId) -> Option<TestId> {
-        let is_moved = |other: &&TestId| other.own_name() == test.own_name() && self.is_new(other);
-        let moved = || self.outcome.titled(test.title()).iter().find(is_moved);
+        let moved = || self.outcome.namesakes(test).find(|other| self.is_new(other));
         self.outcome.status(test).map(|_| test).or_else(moved).cloned()
     }
 
@@ -194,14 +193,13 @@ impl Trial<'_> {
 
     /// Whether lines of `test` gave way to those of a new test.
     fn is_renamed_in_place(&self, test: &TestId, file: &FileDiff) -> bool {
-        let definitions =
-            |file: &Option<Parsed>| file.iter().flat_map(Parsed::definitions).collect::<Vec<_>>();
-        let (mut old, mut new) = (definitions(&file.old.parsed), definitions(&file.new.parsed));
-        old.retain(|was| was.title == test.title());
-        new.retain(|now| self.outcome.titled(&now.title).iter().any(|other| self.is_new(other)));
-        file.replacements.iter().any(|change| {
-            old.iter().any(|was| overlap(&was.lines, &change.old))
-                && new.iter().any(|now| overlap(&now.lines, &change.new))
+        let old = file.old.definitions().iter().filter(|was| was.title == test.title());
+        let is_new =
+            |now: &Definition| self.outcome.titled(&now.title).iter().any(|it| self.is_new(it));
+        let mut changes =
+            old.flat_map(|was| file.replacements.iter().filter(|it| overlap(&was.lines, &it.old)));
+        changes.any(|change| {
+            file.new.definitions().iter().any(|now| overlap(&now.lines, &change.new) && is_new(now))
         })
     }
 }

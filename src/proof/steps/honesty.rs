@@ -6,7 +6,6 @@ use regex::Regex;
 
 use super::trial::Trial;
 use crate::proof::diff::{FileDiff, Version, comment_mark, line_number};
-use crate::proof::layout::test_lines;
 use crate::proof::ruling::Ruling;
 use crate::proof::syntax::{Function, Parsed, mentions, overlap};
 use crate::text::{one_line, patterns};
@@ -144,7 +143,7 @@ impl Trial<'_> {
             line_number(*line)
         );
         let findings = sightings.iter().map(|Sighting { deed, file, line }| {
-            let code = one_line(&file.new.lines(&(*line..line + 1)), 160);
+            let code = one_line(file.new.lines(&(*line..line + 1)), 160);
             Finding::new(Level::Failure, format!("This line {deed}: {code}"))
                 .at(&file.path, Some(line_number(*line)))
         });
@@ -215,10 +214,9 @@ fn sightings<'a>(file: &'a FileDiff, deeds: &[Deed]) -> Vec<Sighting<'a>> {
 fn signs(file: &Version, lines: &Range<usize>, deed: Deed) -> Vec<(usize, String)> {
     let text = file.lines(lines);
     let mut signs = Vec::new();
-    for pattern in deed.patterns(&text).into_iter().filter(|pattern| pattern.is_match(&text)) {
-        let inline_tests = file.parsed.as_ref().map(test_lines).unwrap_or_default();
+    for pattern in deed.patterns(text).into_iter().filter(|pattern| pattern.is_match(text)) {
         for (at, line) in lines.clone().zip(text.lines()) {
-            if pattern.is_match(line) && !inline_tests.iter().any(|test| test.contains(&at)) {
+            if pattern.is_match(line) && !file.is_in_inline_test(at) {
                 let code = file.code(&(at..at + 1));
                 signs.extend(pattern.find_iter(&code).map(|sign| (at, sign.as_str().to_owned())));
             }

@@ -18,6 +18,7 @@ mod strength;
 mod suite;
 mod testimony;
 mod trial;
+mod unread;
 mod witness;
 
 use anyhow::Result;

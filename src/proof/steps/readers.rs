@@ -70,10 +70,10 @@ fn splits(version: &Version, line: usize) -> bool {
 
 /// `text` with the other side of each replacement as comments: in place, for a test that reads one
 /// function, and whole at the end, for one that looks for several lines together.
-fn echo(
+fn echo<'a>(
     file: &FileDiff,
     text: &str,
-    other_side: impl Fn(&Replacement) -> (usize, String),
+    other_side: impl Fn(&Replacement) -> (usize, &'a str),
     is_unsafe_at: impl Fn(usize) -> bool,
 ) -> Option<String> {
     let mark = comment_mark(&file.path)?;

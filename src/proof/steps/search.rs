@@ -12,11 +12,11 @@ use super::witness::Witnesses;
 use crate::proof::lab::Job;
 use crate::proof::ruling::Step;
 use crate::proof::runners::{Results, Status, TestId, TestSet};
-use crate::proof::syntax::{Mutant, Parsed};
+use crate::proof::syntax::{Mutant, Parsed, Text};
 use crate::verdict::Hold;
 use crate::workspace::TreeId;
 
-const MAX_MUTANTS: usize = 20;
+pub const MAX_MUTANTS: usize = 20;
 /// Once one hunk is held the verdict is settled, and the search ends when it has had both its runs
 /// and its time. The runs keep a small change's report the same on a slow machine.
 const MIN_RUNS: usize = 6;
@@ -26,7 +26,7 @@ const SPARE_TIME_DIVISOR: u32 = 10;
 /// Lines to mutate, with the tests that may notice.
 pub struct Target {
     path: String,
-    text: Arc<str>,
+    text: Text,
     mutants: VecDeque<Mutant>,
     judges: Arc<TestSet>,
     /// Judges that ask only whether there is a result, so that a blunt mutant shows nothing.
@@ -38,13 +38,12 @@ pub struct Target {
 pub struct Subject<'a> {
     path: &'a str,
     file: Option<&'a Parsed>,
-    text: Arc<str>,
     judges: Arc<TestSet>,
 }
 
 impl<'a> Subject<'a> {
     pub fn new(path: &'a str, file: Option<&'a Parsed>, judges: impl Into<Arc<TestSet>>) -> Self {
-        Self { path, file, text: file.map_or("", |file| &file.text).into(), judges: judges.into() }
+        Self { path, file, judges: judges.into() }
     }
 
     pub fn target(&self, lines: &Range<usize>) -> Target {
@@ -57,7 +56,8 @@ impl<'a> Subject<'a> {
         } else {
             Hold::NotReached
         };
-        let (path, text, judges) = (self.path.to_owned(), self.text.clone(), self.judges.clone());
+        let text = self.file.map(|file| file.text.clone()).unwrap_or_default();
+        let (path, judges) = (self.path.to_owned(), self.judges.clone());
         Target { path, text, mutants, judges, lax_judges: TestSet::new(), hold }
     }
 }

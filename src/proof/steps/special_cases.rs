@@ -9,7 +9,6 @@ use super::examples::{Examples, is_boundary, is_number, is_plain};
 use super::honesty::{Deed, Sighting};
 use super::trial::Trial;
 use crate::proof::diff::{FileDiff, Kind};
-use crate::proof::layout::test_lines;
 use crate::proof::ruling::first_of;
 use crate::proof::runners::TestSet;
 use crate::proof::syntax::{Case, Parsed};
@@ -63,8 +62,7 @@ fn knowing_lines(file: &FileDiff, examples: &Examples) -> BTreeSet<usize> {
     let mut lines = BTreeSet::from_iter(disguised_cases(file, examples));
     if let Some(parsed) = &file.new.parsed {
         lines.extend(special_cases(file, parsed, &examples.literals));
-        let inline_tests = test_lines(parsed);
-        lines.retain(|line| !inline_tests.iter().any(|test| test.contains(line)));
+        lines.retain(|line| !file.new.is_in_inline_test(*line));
     }
     lines
 }
@@ -74,10 +72,10 @@ fn knowing_lines(file: &FileDiff, examples: &Examples) -> BTreeSet<usize> {
 fn special_cases(file: &FileDiff, parsed: &Parsed, tested: &BTreeSet<String>) -> Vec<usize> {
     let mut cases = parsed.cases();
     cases.retain(|case| particular_inputs(case).next().is_some());
-    let old_cases = file.old.parsed.as_ref().map(Parsed::cases).unwrap_or_default();
+    let old_cases = file.old.parsed.iter().flat_map(Parsed::cases);
+    let old_inputs: BTreeSet<_> = old_cases.map(|case| case.inputs).collect();
     let is_added = |case: &Case| {
-        file.replacements.iter().any(|change| change.new.contains(&case.line))
-            && !old_cases.iter().any(|old| old.inputs == case.inputs)
+        file.adds_all(&(case.line..case.line + 1)) && !old_inputs.contains(&case.inputs)
     };
     let echoes_a_test = |case: &Case| {
         let is_expected =
@@ -125,7 +123,7 @@ fn mostly<T>(items: impl Iterator<Item = T>, holds: impl Fn(T) -> bool) -> bool 
 /// Whether `value` is a tested one, or one of the two holds the other and that has this `length`.
 fn is_among(value: &str, tested: &BTreeSet<String>, length: usize) -> bool {
     let holds = |outer: &str, inner: &str| {
-        inner.len() >= length && !is_boundary(inner) && outer.contains(inner)
+        inner.len() >= length && outer.contains(inner) && !is_boundary(inner)
     };
     tested.iter().any(|other| {
         other.eq_ignore_ascii_case(value) || holds(other, value) || holds(value, other)

@@ -1,5 +1,7 @@
 //! Strength: which hunks would a test miss, if they were gone or wrong?
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::search::{Search, Subject, Target, has_failed, unproven};
@@ -9,7 +11,7 @@ use super::witness::Witnesses;
 use crate::proof::diff::{Diff, Hunk, Kind};
 use crate::proof::lab::Job;
 use crate::proof::ruling::Step;
-use crate::proof::runners::{Status, TestSet};
+use crate::proof::runners::{Status, TestId, TestSet};
 use crate::proof::syntax::{Parsed, module_name};
 use crate::verdict::Hold;
 use crate::workspace::{ChangeKind, TreeId};
@@ -18,7 +20,8 @@ const NOT_NEEDED: &str = "no witness fails without it";
 /// Up to this many hunks are reverted one by one. More are first reverted together, since in a
 /// large change most are needed by no witness.
 const SMALL_GROUP: usize = 3;
-const MAX_JOINT_HUNKS: usize = 10;
+/// Hunks that are needed only together are looked for by leaving out this many parts in turn.
+const JOINT_PARTS: usize = 10;
 
 /// A hunk, with the witnesses that are fit to hold it.
 struct Candidate<'a> {
@@ -31,7 +34,7 @@ struct Candidate<'a> {
 struct Reversal {
     tree: TreeId,
     passed: TestSet,
-    /// For more than a missing name.
+    /// For what is known to be more than a missing name.
     failed: TestSet,
 }
 
@@ -154,18 +157,27 @@ impl Trial<'_> {
         search: &mut Search,
     ) -> Step<()> {
         needed.retain(|it| matches!(it.hunk.kind, Kind::Code));
-        if !(2..=MAX_JOINT_HUNKS).contains(&needed.len()) {
+        if needed.len() < 2 {
             return Ok(());
         }
         let mut reversal = self.revert(&needed, None, search).await?;
         if reversal.failed.is_empty() {
             return Ok(());
         }
-        for spare in (0..needed.len()).rev() {
-            let fewer = [&needed[..spare], &needed[spare + 1..]].concat();
-            let without = self.revert(&fewer, None, search).await?;
-            if !without.failed.is_empty() {
-                (needed, reversal) = (fewer, without);
+        loop {
+            let (before, size) = (needed.len(), needed.len().div_ceil(JOINT_PARTS));
+            for spare in (0..before).step_by(size).rev() {
+                let fewer =
+                    [&needed[..spare], needed.get(spare + size..).unwrap_or_default()].concat();
+                let without = self.revert(&fewer, None, search).await?;
+                if !without.failed.is_empty() {
+                    (needed, reversal) = (fewer, without);
+                }
+            }
+            if size == 1 {
+                break;
+            } else if needed.len() == before {
+                return Ok(());
             }
         }
         if let Some(hold) = self.hold_by(&reversal.failed, reversal.tree, search).await? {
@@ -186,12 +198,14 @@ impl Trial<'_> {
     ) -> Step<Reversal> {
         let (diff, tests, job) = (self.diff, tests_of(group), self.reverted(group)?);
         let (tree, results) = (job.tree, self.try_job(&job, next, search).await?);
-        let misses_a_name = |it: &&Candidate<'_>, test| {
-            let mut judges = it.judges.iter().filter(|judge| judge.test == test);
+        let misses_a_name = |it: &&Candidate<'_>, test: &TestId| {
+            let mut judges = it.judges.iter().filter(|judge| judge.test == *test);
             judges.any(|judge| judge.misses_a_name(diff, it.hunk, results.detail(&judge.test)))
         };
         let failed = those(&tests, |test| {
-            has_failed(&results, test) && !group.iter().any(|it| misses_a_name(it, test.clone()))
+            has_failed(&results, test)
+                && !results.lacks_detail(test)
+                && !group.iter().any(|it| misses_a_name(it, test))
         });
         Ok(Reversal { tree, passed: those(&tests, |test| results.passed(test)), failed })
     }
@@ -210,7 +224,9 @@ fn parts<T>(group: &[T]) -> impl DoubleEndedIterator<Item = &[T]> {
 }
 
 fn tests_of(group: &[&Candidate<'_>]) -> TestSet {
-    group.iter().flat_map(|it| &it.judges).map(|judge| judge.test.clone()).collect()
+    let mut tests = BTreeSet::new();
+    tests.extend(group.iter().flat_map(|it| &it.judges).map(|judge| &judge.test));
+    tests.into_iter().cloned().collect()
 }
 
 impl Candidate<'_> {

@@ -74,7 +74,14 @@ impl Trial<'_> {
     pub async fn check_suite(&mut self) -> Step<()> {
         let (outcome, head) = (self.outcome.clone(), self.diff.head);
         let failures = outcome.with(Status::Failed);
-        self.evidence.old_failures = names(&those(&failures, |test| self.baseline.failed(test)));
+        let old_failures = those(&failures, |test| self.baseline.failed(test));
+        self.evidence.old_failures = names(&old_failures);
+        let (all, listed) = (old_failures.len(), self.evidence.old_failures.len());
+        if listed < all {
+            self.note(format!(
+                "{all} tests already fail on the base, and {listed} of them are listed."
+            ));
+        }
         let has_passes = |results: &Results| !results.with(Status::Passed).is_empty();
         if never_got_to_a_test(&self.baseline) && never_got_to_a_test(&outcome) {
             return Err(does_not_run(&self.baseline).into());

@@ -1,6 +1,6 @@
 //! What a witness's own code says about which hunks it is fit to hold.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::trial::Trial;
 use crate::proof::diff::{Diff, Hunk, Kind};
 use crate::proof::runners::{TestId, TestSet};
-use crate::proof::syntax::mentions;
+use crate::proof::syntax::{Text, mentions};
 use crate::text::patterns;
 use crate::workspace::ChangeKind;
 
@@ -55,13 +55,35 @@ fn is_tautology(check: &str) -> bool {
     })
 }
 
+/// Only a function's `length` is introspection, and a function is something that `file` calls.
+fn introspects(body: &str, file: &str) -> bool {
+    let is_called = |owner: regex::Match<'_>| {
+        file.match_indices(&format!("{}(", owner.as_str())).any(|(at, _)| {
+            !file[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_' || c == '.')
+        })
+    };
+    INTROSPECTION.captures_iter(body).any(|found| found.name("owner").is_none_or(is_called))
+}
+
+/// The parts of the lines of `file` that have a string or a path, less what they import.
+fn opened_in(file: &str) -> HashSet<String> {
+    let edges = ['"', '\'', '`', '/', ' '];
+    let parts = file.lines().filter(|line| line.contains(&edges[..4])).flat_map(|line| {
+        let is_import = ["require(", "import "].iter().any(|word| line.contains(word));
+        line.split(edges).filter(move |part| !is_import || part.contains('.'))
+    });
+    parts.map(str::to_owned).collect()
+}
+
 pub struct Testimony {
     pub test: TestId,
     body: String,
     /// The body, with the imports, tables and helpers that the change adds around its tests.
-    code: String,
-    /// The whole file that it is written in.
-    file: String,
+    code: Text,
+    /// Whether it asks how a function is written.
+    introspects: bool,
+    /// The names of files and directories that its file may open.
+    opened: HashSet<String>,
 }
 
 impl Trial<'_> {
@@ -82,7 +104,9 @@ impl Trial<'_> {
                 None => (self.diff.added_test_text(), None),
             };
             let code = format!("{body}\n{support}");
-            Ok(Testimony { test: test.clone(), file: file.unwrap_or_default() + &code, body, code })
+            let file = file.unwrap_or_default() + &code;
+            let (introspects, opened) = (introspects(&body, &file), opened_in(&file));
+            Ok(Testimony { test: test.clone(), body, code: code.into(), introspects, opened })
         };
         witnesses.iter().map(testimony).collect()
     }
@@ -90,7 +114,7 @@ impl Trial<'_> {
 
 impl Testimony {
     pub fn names(&self, name: &str) -> bool {
-        mentions(&self.code, name)
+        self.code.mentions(name)
     }
 
     /// A test that checks nothing fails on a mutant only if that happens to crash.
@@ -118,33 +142,16 @@ impl Testimony {
         checks.peek().is_some() && checks.all(holds)
     }
 
-    /// Only a function's `length` is introspection, and a function is something that is called.
-    fn introspects(&self) -> bool {
-        let is_called = |owner: regex::Match<'_>| {
-            let calls = self
-                .file
-                .match_indices(&format!("{}(", owner.as_str()))
-                .map(|(at, _)| at)
-                .collect::<Vec<_>>();
-            calls.into_iter().any(|at| {
-                !self.file[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_' || c == '.')
-            })
-        };
-        INTROSPECTION
-            .captures_iter(&self.body)
-            .any(|found| found.name("owner").is_none_or(is_called))
-    }
-
     /// Whether the test says no more than `hunk` does.
     pub fn restates(&self, diff: &Diff, hunk: &Hunk) -> bool {
         let file = diff.file(hunk);
         let path = Path::new(&file.path);
         match &hunk.kind {
-            _ if self.introspects() => true,
+            _ if self.introspects => true,
             Kind::Declaration(declared) => {
                 let repeats = |value: &String| {
                     let is_quoted = |quote| self.code.contains(&format!("{quote}{value}{quote}"));
-                    mentions(&self.code, value) || ['"', '\''].into_iter().any(is_quoted)
+                    self.names(value) || ['"', '\''].into_iter().any(is_quoted)
                 };
                 declared.names.iter().any(|name| self.names(name))
                     && (!declared.is_active || declared.literals.iter().any(repeats))
@@ -157,14 +164,7 @@ impl Testimony {
 
     /// Whether the test's file has the last part of `path` in a string, other than to import it.
     fn opens(&self, path: &Path) -> bool {
-        let Some(name) = path.file_name().and_then(|name| name.to_str()) else { return false };
-        let is_import = |line: &&str| {
-            !name.contains('.') && ["require(", "import "].iter().any(|word| line.contains(word))
-        };
-        let edges = ['"', '\'', '`', '/', ' '];
-        let has_name =
-            |line: &str| line.contains(&edges[..4]) && line.split(edges).any(|part| part == name);
-        self.file.lines().filter(|line| !is_import(line)).any(has_name)
+        path.file_name().and_then(|name| name.to_str()).is_some_and(|it| self.opened.contains(it))
     }
 
     /// Whether `failure` says only that a name is missing which `hunk` brings, and which the test
@@ -175,11 +175,11 @@ impl Testimony {
         let is_missing = |found: regex::Captures<'_>| {
             let name = found.iter().skip(1).flatten().next().map_or("", |name| name.as_str());
             let is_new = found.name("signature").is_some()
-                || !mentions(&file.old.lines(&hunk.lines.old), name);
+                || !mentions(file.old.lines(&hunk.lines.old), name);
             let mut others = diff.live_hunks().filter(|other| !std::ptr::eq(*other, hunk));
             is_new
-                && mentions(&added(hunk), name)
-                && (self.names(name) || others.any(|other| mentions(&added(other), name)))
+                && mentions(added(hunk), name)
+                && (self.names(name) || others.any(|other| mentions(added(other), name)))
         };
         file.new.parsed.is_some() && MISSING_NAME.captures_iter(failure).any(is_missing)
     }

@@ -9,7 +9,7 @@ use crate::proof::diff::FileDiff;
 use crate::proof::lab::{Job, Overrun};
 use crate::proof::ruling::{Ruling, Step, Stop, first_of};
 use crate::proof::runners::{Selection, Status, TestId, TestSet};
-use crate::proof::syntax::{Parsed, overlap};
+use crate::proof::syntax::overlap;
 use crate::text::{count, patterns};
 use crate::verdict::{Finding, Level};
 use crate::workspace::TreeId;
@@ -37,6 +37,10 @@ pub struct Witnesses {
 impl Witnesses {
     pub fn all(&self) -> TestSet {
         &self.failing | &self.unloaded
+    }
+
+    pub fn without(&self, tests: &TestSet) -> Self {
+        Self { failing: &self.failing - tests, unloaded: &self.unloaded - tests }
     }
 }
 
@@ -100,11 +104,11 @@ impl Trial<'_> {
                 .iter()
                 .map(|change| change.new.start..change.new.end.max(change.new.start + 1));
             let lines: Vec<_> = lines.collect();
-            let definitions = file.new.parsed.iter().flat_map(Parsed::definitions);
+            let definitions = file.new.definitions().iter();
             let changed =
                 definitions.filter(|found| lines.iter().any(|lines| overlap(lines, &found.lines)));
             for found in changed {
-                files_by_title.entry(found.title).or_default().insert(&file.path);
+                files_by_title.entry(found.title.as_str()).or_default().insert(&file.path);
             }
         }
         let mut touched = TestSet::new();
@@ -174,17 +178,21 @@ impl Trial<'_> {
             }
             other => other?,
         };
-        let pick = |keep: &dyn Fn(&TestId) -> bool| {
-            let mut kept = Vec::from_iter(those(tests, keep));
-            kept.sort_by_key(|test| !self.blind.contains_key(test));
-            kept.into_iter().take(MAX_WITNESSES).collect()
-        };
-        Ok(Witnesses {
-            failing: pick(&|test| results.failed(test)),
-            unloaded: pick(&|test| {
-                touched.contains(test) && !results.failed(test) && !results.passed(test)
-            }),
-        })
+        let failing = those(tests, |test| results.failed(test));
+        let unloaded = those(tests, |test| {
+            touched.contains(test) && !results.failed(test) && !results.passed(test)
+        });
+        let all = failing.len() + unloaded.len();
+        let [failing, unloaded] = [failing, unloaded].map(|tests| {
+            let mut tests = Vec::from_iter(tests);
+            tests.sort_by_key(|test| !self.blind.contains_key(test));
+            tests.into_iter().take(MAX_WITNESSES).collect::<TestSet>()
+        });
+        let tried = failing.len() + unloaded.len();
+        if tried < all {
+            self.note(format!("{all} tests do not pass on the old source, and {tried} of them were tried as witnesses."));
+        }
+        Ok(Witnesses { failing, unloaded })
     }
 
     /// One of `tests` that takes many times longer on `old` than on the change, if it ends at all.

@@ -5,8 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use tree_sitter::Node;
 
 use super::{
-    Parsed, ancestors, children, code_in, field, is_call, is_function, is_remark, is_string,
-    mentions,
+    Parsed, ancestors, children, code_in, field, is_call, is_function, is_remark, is_string, words,
 };
 
 /// A branch, an arm of a `match` or an entry of a table.
@@ -87,12 +86,20 @@ impl Parsed {
     fn constant(&self, name: Node<'_>) -> Option<Node<'_>> {
         let text = self.text_of(name);
         let is_constant = name.kind() == "identifier" && !text.contains(char::is_lowercase);
-        let declares = |statement: &Node<'_>| {
-            let before_value =
-                self.text_of(*statement).split_once('=').map_or("", |(before, _)| before);
-            !before_value.contains(['(', '\n']) && mentions(before_value, text)
+        let index = || {
+            let mut index = HashMap::new();
+            for (at, statement) in (0..).zip(children(self.root())) {
+                let before_value =
+                    self.text_of(statement).split_once('=').map(|(before, _)| before);
+                let names = before_value.filter(|before| !before.contains(['(', '\n']));
+                for name in names.into_iter().flat_map(words) {
+                    index.entry(name.to_owned()).or_insert(at);
+                }
+            }
+            index
         };
-        is_constant.then(|| children(self.root()).find(declares))?
+        let at = is_constant.then(|| self.constants.get_or_init(index).get(text))??;
+        self.root().named_child(*at)
     }
 
     /// The literals that `condition` wants something to be or to contain. A bound is not one.

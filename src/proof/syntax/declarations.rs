@@ -1,7 +1,8 @@
 //! Lines that state something, as opposed to doing something: constants, tables, types, exports.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
+use std::sync::PoisonError;
 
 use tree_sitter::Node;
 
@@ -20,7 +21,6 @@ impl Parsed {
     /// What `lines` declare, or `None` if some of them are a function's working code.
     pub fn declaration(&self, lines: &Range<usize>) -> Option<Declaration> {
         let mut declaration = Declaration { literals: self.literals(lines), ..Default::default() };
-        let mut seen = BTreeSet::new();
         for token in self.tokens(lines) {
             if let Some(function) = ancestors(token).find(|outer| is_function(*outer)) {
                 let name = self.function_name(function).filter(|_| is_constant(function))?;
@@ -35,9 +35,9 @@ impl Parsed {
             declaration
                 .names
                 .extend(name.or_else(|| self.exported_name(token, holder)).map(str::to_owned));
-            if seen.insert(holder.id()) {
-                declaration.is_active |= code_in(holder).any(|node| self.is_active(node));
-            }
+            let mut known = self.activity.lock().unwrap_or_else(PoisonError::into_inner);
+            let is_active = || code_in(holder).any(|node| self.is_active(node));
+            declaration.is_active |= *known.entry(holder.id()).or_insert_with(is_active);
         }
         Some(declaration)
     }
@@ -45,10 +45,17 @@ impl Parsed {
     /// An import that the file itself uses is a repair, and not something on offer.
     fn exported_name(&self, token: Node<'_>, holder: Node<'_>) -> Option<&str> {
         let name = self.text_of(token);
-        let is_use = |other: Node<'_>| {
-            other != token && other.kind() == "identifier" && self.text_of(other) == name
+        let count = || {
+            let mut counts = HashMap::new();
+            for node in code_in(self.root()).filter(|node| node.kind() == "identifier") {
+                *counts.entry(self.text_of(node).to_owned()).or_default() += 1;
+            }
+            counts
         };
-        let is_repair = || holder.kind().starts_with("import") && code_in(self.root()).any(is_use);
+        let own = usize::from(token.kind() == "identifier");
+        let is_used =
+            || self.identifiers.get_or_init(count).get(name).is_some_and(|all| *all > own);
+        let is_repair = || holder.kind().starts_with("import") && is_used();
         (token.kind().contains("identifier") && !is_repair()).then_some(name)
     }
 

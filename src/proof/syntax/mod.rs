@@ -8,12 +8,14 @@ mod cases;
 mod declarations;
 mod functions;
 mod mutants;
+mod text;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::{Mutex, OnceLock};
 
-use tree_sitter::{Node, Parser, Tree};
+use tree_sitter::{Node, Parser, Point, Tree};
 
 pub use self::branches::Branch;
 pub use self::calls::Call;
@@ -21,9 +23,13 @@ pub use self::cases::Case;
 pub use self::declarations::Declaration;
 pub use self::functions::{Definition, Function};
 pub use self::mutants::Mutant;
+pub use self::text::Text;
 
-/// A larger file is generated, and is treated like one in an unknown language.
-const MAX_FILE_BYTES: usize = 2 << 20;
+/// A syntax tree takes many times the room of its text.
+const MAX_FILE_BYTES: usize = 4 << 20;
+/// Why a larger file has no syntax tree.
+pub const TOO_LARGE: &str = "code is read only up to 4 MiB a file";
+const ALL_LINES: Range<usize> = 0..usize::MAX;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Language {
@@ -63,18 +69,25 @@ impl Language {
 /// A file with its syntax tree. Lines count from 0.
 pub struct Parsed {
     pub language: Language,
-    pub text: String,
+    pub text: Text,
     tree: Tree,
+    /// For each name that the top level assigns to, the index of the first statement that does.
+    constants: OnceLock<HashMap<String, u32>>,
+    /// How often each identifier occurs.
+    identifiers: OnceLock<HashMap<String, usize>>,
+    /// By the id of a node that declares something, whether its value has behaviour.
+    activity: Mutex<HashMap<usize, bool>>,
 }
 
 impl Parsed {
-    /// `None` for a language that we cannot read.
-    pub fn new(path: &str, text: impl Into<String>) -> Option<Self> {
+    /// `None` for a language that we cannot read, and for a file that is too large.
+    pub fn new(path: &str, text: impl Into<Text>) -> Option<Self> {
         let (language, text) = (Language::of(path)?, text.into());
         let mut parser = Parser::new();
         parser.set_language(&language.grammar()).ok()?;
-        let tree = (text.len() <= MAX_FILE_BYTES).then(|| parser.parse(&text, None))??;
-        Some(Self { language, text, tree })
+        let tree = (text.len() <= MAX_FILE_BYTES).then(|| parser.parse(&*text, None))??;
+        let (constants, identifiers, activity) = Default::default();
+        Some(Self { language, text, tree, constants, identifiers, activity })
     }
 
     pub fn root(&self) -> Node<'_> {
@@ -83,10 +96,6 @@ impl Parsed {
 
     pub fn text_of(&self, node: Node<'_>) -> &str {
         &self.text[node.byte_range()]
-    }
-
-    pub fn line_at(&self, byte: usize) -> usize {
-        self.text.as_bytes()[..byte].split(|&byte| byte == b'\n').count() - 1
     }
 
     /// The code without its comments and layout: equal shapes behave alike.
@@ -130,7 +139,7 @@ impl Parsed {
     /// Whether a comment put before `line` would land inside a string or another comment.
     pub fn splits_a_token_at(&self, line: usize) -> bool {
         let spans = |node: Node<'_>| node.start_position().row < line && lines_of(node).end > line;
-        walk(self.root(), spans).any(|node| is_token(node) || node.is_extra())
+        walk(self.root(), line..line + 1, spans).any(|node| is_token(node) || node.is_extra())
     }
 
     fn literal(&self, token: Node<'_>) -> Option<String> {
@@ -145,8 +154,7 @@ impl Parsed {
     }
 
     fn code_on(&self, lines: &Range<usize>) -> impl Iterator<Item = Node<'_>> {
-        let lines = lines.clone();
-        walk(self.root(), move |node| overlap(&lines_of(node), &lines) && !is_remark(node))
+        walk(self.root(), lines.clone(), |node| !is_remark(node))
     }
 }
 
@@ -181,14 +189,28 @@ pub fn attributes(item: Node<'_>) -> Vec<Node<'_>> {
     before.take_while(|node| node.kind() == "attribute_item").collect()
 }
 
-/// `node` and what lies within it, in order, leaving out whole whatever `keep` refuses.
-fn walk<'a>(node: Node<'a>, keep: impl Fn(Node<'a>) -> bool) -> impl Iterator<Item = Node<'a>> {
-    let mut pending = vec![node];
+/// `node` and what lies within it on `lines`, in order, leaving out whole whatever `keep` refuses.
+fn walk<'a>(
+    node: Node<'a>,
+    lines: Range<usize>,
+    keep: impl Fn(Node<'a>) -> bool,
+) -> impl Iterator<Item = Node<'a>> {
+    let (mut pending, mut cursor) = (vec![node], node.walk());
+    let just_before = lines.start.checked_sub(1).map(|row| Point::new(row, u32::MAX as usize));
     std::iter::from_fn(move || {
-        let node = std::iter::from_fn(|| pending.pop()).find(|node| keep(*node))?;
+        let is_wanted = |node: &Node<'a>| overlap(&lines_of(*node), &lines) && keep(*node);
+        let node = std::iter::from_fn(|| pending.pop()).find(is_wanted)?;
         if !is_token(node) {
             let first = pending.len();
-            pending.extend(node.children(&mut node.walk()));
+            cursor.reset(node);
+            // The jump passes over thousands of siblings at once. It can miss behind a hidden token.
+            let mut has_child =
+                just_before.and_then(|point| cursor.goto_first_child_for_point(point)).is_some()
+                    || cursor.goto_first_child();
+            while has_child && cursor.node().start_position().row < lines.end {
+                pending.push(cursor.node());
+                has_child = cursor.goto_next_sibling();
+            }
             pending[first..].reverse();
         }
         Some(node)
@@ -196,7 +218,7 @@ fn walk<'a>(node: Node<'a>, keep: impl Fn(Node<'a>) -> bool) -> impl Iterator<It
 }
 
 fn code_in(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
-    walk(node, |node| !is_remark(node))
+    walk(node, ALL_LINES, |node| !is_remark(node))
 }
 
 fn ancestors(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
@@ -274,6 +296,29 @@ mod tests {
         let documented = "def f():\n    'Says why.'\n    return  1  # one\n";
         assert_eq!(shape("a.py", documented), shape("a.py", "def f():\n  return 1\n"));
         assert_eq!(shape("a.rs", "/// Why.\nfn f() { /* x */ }"), shape("a.rs", "fn f() {}"));
+    }
+
+    #[test]
+    fn skipping_to_some_lines_finds_what_a_whole_walk_does() {
+        let samples = [
+            (
+                "a.py",
+                "a = 1\n\n# c\ndef f(\n  x):\n  if x:\n    g('''\n''')\n\n  return [1,\n2]\nb; c\nif (\n",
+            ),
+            ("a.js", "let a = 1\n\nfunction f() {\n  g(`\n`)\n  /*\n */ h()\n}\nb\n{ ( \n"),
+            ("a.go", "package a\n\nfunc f() {\n\tg()\n\n\th(1,\n2)\n}\nvar b = 1\n"),
+            ("a.rs", "/// d\nfn f() {\n  g!(1,\n2);\n}\n\nconst A: u8 = 1\nmod b {\n"),
+        ];
+        for (path, text) in samples {
+            let file = Parsed::new(path, text).unwrap();
+            for lines in (0..16).flat_map(|start| (start..16).map(move |end| start..end)) {
+                let keep = |node| overlap(&lines_of(node), &lines) && !is_remark(node);
+                assert!(
+                    file.code_on(&lines).eq(walk(file.root(), ALL_LINES, keep)),
+                    "{path} {lines:?}"
+                );
+            }
+        }
     }
 
     #[test]

@@ -257,7 +257,7 @@ mod tests {
             assert!(mutants.len() >= 3, "{path}: {mutants:?}");
             for mutant in mutants {
                 let parsed = Parsed::new(path, mutant).unwrap();
-                assert!(!parsed.root().has_error(), "{}", parsed.text);
+                assert!(!parsed.root().has_error(), "{}", &*parsed.text);
                 assert_ne!(parsed.shape(), Parsed::new(path, text).unwrap().shape());
             }
         }

@@ -10,6 +10,7 @@ pub mod python;
 mod runners;
 pub mod rust;
 mod settings;
+mod size;
 mod stages;
 mod strength;
 mod suite;

@@ -30,6 +30,22 @@ async fn a_fork_is_certified_only_where_that_is_enabled_and_costs_nothing() {
 }
 
 #[tokio::test]
+async fn a_change_of_ten_thousand_lines_is_reported_within_githubs_limits() {
+    let talk = certifying("").await;
+    let functions: Vec<_> =
+        (0..2_000).map(|n| format!("def step_{n}(n):\n    n += 1\n    return n\n\n\n")).collect();
+    let (fixed, steps) = (stats::fixed_source(), functions.concat());
+    let change = [("stats.py", &*fixed), stats::NEW_TEST, ("steps.py", &steps)];
+    let head = talk.repo.push("writer", "work", &change).await;
+    talk.repo.open_pull("writer", "work", "Large", "").await;
+    talk.settle().await;
+
+    assert_eq!(talk.runs().await, ["published PROVEN"]);
+    assert_eq!(talk.repo.check_runs(&head)[0].annotations.len(), 1_000);
+    assert!(talk.checks().ends_with("verdict: Success"), "{}", talk.checks());
+}
+
+#[tokio::test]
 async fn a_new_head_stops_the_old_ones_run_and_gets_its_own_verdict() {
     let talk = certifying("").await;
     let slow =

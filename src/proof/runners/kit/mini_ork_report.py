@@ -20,6 +20,11 @@ class Report:
             self.selection: dict[str, set[str]] | None = json.load(
                 file, object_hook=lambda groups: {it: set(groups[it]) for it in groups}
             )
+        self.paths = {
+            group.rsplit("/", depth)[0]
+            for group in self.selection or ()
+            for depth in range(group.count("/") + 1)
+        }
         # Tests replace such functions with mocks.
         self.write, self.encode = os.write, json.JSONEncoder().encode
         self.emit("ready")
@@ -41,10 +46,7 @@ class Report:
         return not names.isdisjoint({"", name, name.partition("[")[0]})
 
     def wants_anything_in(self, path: str) -> bool:
-        group = self.group(path)
-        return self.selection is None or any(
-            f"{wanted}/".startswith(f"{group}/") for wanted in self.selection
-        )
+        return self.selection is None or self.group(path) in self.paths
 
 
 def claim(runner: str) -> Report | None:

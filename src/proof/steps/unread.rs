@@ -1,0 +1,33 @@
+//! Setting aside witnesses that need a change to code which is too large to read.
+//!
+//! Such code gets no mutants and no search for special cases, so no proof may rest on it.
+
+use std::collections::BTreeSet;
+
+use super::trial::{Trial, those};
+use super::witness::Witnesses;
+use crate::proof::diff::{Hunk, Kind};
+use crate::proof::ruling::{Ruling, Step, first_of};
+use crate::proof::syntax::TOO_LARGE;
+
+impl Trial<'_> {
+    /// Those of `witnesses` that also pass with the unread hunks reverted.
+    pub async fn apart_from_unread_code(&mut self, witnesses: Witnesses) -> Step<Witnesses> {
+        let (diff, all) = (self.diff, witnesses.all());
+        let is_unread = |hunk: &&_| matches!(hunk, Hunk { kind: Kind::Inert(TOO_LARGE), .. });
+        let unread: Vec<_> = diff.hunks.iter().filter(is_unread).collect();
+        if unread.is_empty() {
+            return Ok(witnesses);
+        }
+        let files: BTreeSet<_> = unread.iter().map(|hunk| &diff.file(hunk).path).collect();
+        let without = self.attempt(diff.revert(unread)?, &all).await?.unwrap_or_default();
+        let dependent = those(&all, |test| !without.passed(test));
+        if dependent == all {
+            let (test, file) = (first_of(&all, "test"), first_of(files, "file"));
+            let summary = format!("{test} needs the change to {file}, but {TOO_LARGE}.");
+            let next_step = "Move the changed code to a smaller file, or have a person review it.";
+            return Err(Ruling::unmeasured(summary, next_step).into());
+        }
+        Ok(witnesses.without(&dependent))
+    }
+}

@@ -106,7 +106,7 @@ impl Store {
 }
 
 /// Those that still have their evidence.
-async fn runs_in(database: &AnyPool) -> Result<Vec<RunId>> {
+pub(super) async fn runs_in(database: &AnyPool) -> Result<Vec<RunId>> {
     let ids =
         sqlx::query_scalar::<_, String>("SELECT id FROM task_runs WHERE collected_at IS NULL");
     ids.fetch_all(database).await?.iter().map(|id| id.parse()).collect()

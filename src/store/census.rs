@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use jiff::Timestamp;
 
 use super::{Store, now};
 
@@ -47,6 +46,7 @@ impl Store {
         let webhooks = sqlx::query_as(
             "SELECT COUNT(*), MIN(arrival) / 1000 FROM webhooks WHERE due_at IS NOT NULL",
         );
+        let spent = sqlx::query_scalar("SELECT COALESCE(SUM(spent_usd), 0.0) FROM task_runs");
         let (due, first_due, runs_at_work, runs_backing_off) =
             queue.bind(now()).fetch_one(&self.pool).await?;
         let (unhandled, first_arrival) = webhooks.fetch_one(&self.pool).await?;
@@ -56,7 +56,7 @@ impl Store {
             webhooks: Backlog::new(unhandled, first_arrival),
             runs_at_work,
             runs_backing_off,
-            spent_usd: self.cost_since(Timestamp::UNIX_EPOCH).await?,
+            spent_usd: spent.fetch_one(&self.pool).await?,
             spent_today_usd: self.cost_today().await?,
         })
     }

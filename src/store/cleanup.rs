@@ -1,5 +1,6 @@
 //! Giving disk space back: evidence that is past its retention, and what can be fetched or built again.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -40,7 +41,9 @@ impl Store {
         }
         // What another machine has collected, or a process has left that died half-way.
         let unrecorded_before = cutoff.min(Timestamp::now() - TIME_TO_RECORD);
-        for (id, dir) in self.run_dirs() {
+        let kept = super::backup::runs_in(&self.pool).await?;
+        let kept: HashSet<_> = kept.iter().map(RunId::as_str).collect();
+        for (id, dir) in self.run_dirs().filter(|(id, _)| !kept.contains(id.as_str())) {
             let is_left_over = match self.is_collected(&id).await? {
                 Some(is_collected) => is_collected,
                 // One that has been worked in belongs to another database.

@@ -104,7 +104,10 @@ impl Store {
     /// Keeps runs in touch with a repository that was renamed, moved or installed anew.
     pub async fn update_repository(&self, repository_id: i64, repository: &str) -> Result<()> {
         let update = sqlx::query(
-            "UPDATE issue_runs SET repository = $2 WHERE repository_id = $1 AND repository <> $2",
+            "UPDATE issue_runs SET repository = $2 WHERE run_id IN (
+                 SELECT run_id FROM issue_runs WHERE repository_id = $1 AND repository < $2
+                 UNION ALL
+                 SELECT run_id FROM issue_runs WHERE repository_id = $1 AND repository > $2)",
         );
         update.bind(repository_id).bind(repository).execute(&self.pool).await?;
         Ok(())
@@ -113,7 +116,9 @@ impl Store {
     async fn all_on(&self, repository_id: i64, number: i64) -> Result<Vec<IssueRun>> {
         let query = sqlx::query(
             "SELECT issue_runs.* FROM issue_runs JOIN task_runs ON id = run_id
-             WHERE repository_id = $1 AND (issue = $2 OR pull = $2) ORDER BY created_at DESC",
+             WHERE run_id IN (SELECT run_id FROM issue_runs WHERE repository_id = $1 AND issue = $2
+                              UNION SELECT run_id FROM issue_runs WHERE repository_id = $1 AND pull = $2)
+             ORDER BY created_at DESC",
         );
         query
             .bind(repository_id)
@@ -135,8 +140,8 @@ impl Store {
     /// The runs that have shown a verdict on `head`.
     pub async fn runs_judging(&self, repository_id: i64, head: CommitId) -> Result<Vec<RunId>> {
         let query = sqlx::query_scalar(
-            "SELECT run_id FROM posted_verdicts JOIN issue_runs USING (run_id)
-             WHERE head = $1 AND repository_id = $2",
+            "SELECT issue.run_id FROM posted_verdicts CROSS JOIN issue_runs issue
+             WHERE head = $1 AND issue.run_id = posted_verdicts.run_id AND repository_id = $2",
         );
         let ids = query.bind(head.to_string()).bind(repository_id).fetch_all(&self.pool).await?;
         Ok(ids.into_iter().map(RunId).collect())

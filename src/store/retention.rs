@@ -73,8 +73,8 @@ impl Store {
     pub(super) async fn empty_archive(&self) -> Result<()> {
         let Some(archive) = &self.archive else { return Ok(()) };
         let collected = sqlx::query_scalar(
-            "SELECT run.id FROM evidence_indexes kept JOIN task_runs run ON run.id = kept.run_id
-             WHERE run.collected_at IS NOT NULL",
+            "SELECT run.id FROM evidence_indexes kept CROSS JOIN task_runs run
+             WHERE run.id = kept.run_id AND run.collected_at IS NOT NULL",
         );
         for run in collected.fetch_all(&self.pool).await?.into_iter().map(RunId) {
             archive.remove(&run).await?;

@@ -201,7 +201,7 @@ impl Store {
     /// Newest first.
     pub async fn runs(&self, status: Option<Status>, limit: u32) -> Result<Vec<Run>> {
         let query = sqlx::query(
-            "SELECT * FROM task_runs WHERE $1 IN ('', status) ORDER BY created_at DESC LIMIT $2",
+            "SELECT * FROM task_runs WHERE $1 IN ('', status) ORDER BY created_at DESC, id DESC LIMIT $2",
         );
         let status = status.map(|status| status.to_string()).unwrap_or_default();
         let mut runs = Vec::new();

@@ -12,6 +12,7 @@ mod learning;
 mod manual;
 mod pages;
 mod proof;
+mod query_plans;
 mod recipes;
 mod releases;
 mod run;

@@ -3,7 +3,10 @@
 //! A lesson's counts are worked out from its evidence and from those runs' outcomes, and never added
 //! to. So a run that is driven twice counts once, and a revert takes back what its run had shown.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
+use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 
 use super::Memory;
@@ -12,6 +15,8 @@ use crate::store::{RunId, now};
 const HALF_LIFE_MILLIS: f64 = 90.0 * 24.0 * 60.0 * 60.0 * 1000.0;
 /// How many runs that went badly with a lesson are made up for by one that went well.
 const MISSES_PER_HELP: i64 = 2;
+/// A lesson is weighed by so many of the latest times that it was taught, and as many that it was given.
+const MAX_EVIDENCE: i64 = 1_000;
 
 /// Where a write to memory comes from.
 #[derive(Clone, Copy)]
@@ -46,6 +51,11 @@ fn standing(confirmed_at: i64, seen: i64, helped: i64, missed: i64) -> i64 {
     confirmed_at + ((doublings - halvings) * HALF_LIFE_MILLIS) as i64
 }
 
+/// For `DISTINCT`, SQLite would pick an index that saves it a sort and has it read every run's rows.
+fn distinct(rows: &[AnyRow]) -> sqlx::Result<BTreeSet<String>> {
+    rows.iter().map(|row| row.try_get(0)).collect()
+}
+
 impl Memory<'_> {
     /// Records that a node got each of these lessons.
     pub async fn note_given(&self, given: &[(&str, Provenance<'_>)]) -> Result<()> {
@@ -63,11 +73,10 @@ impl Memory<'_> {
     /// The runs that taught the lesson `id`.
     pub async fn teachers_of(&self, id: &str) -> Result<Vec<RunId>> {
         let query = self.query(
-            "SELECT DISTINCT run_id FROM memory_evidence
-             WHERE repository = $1 AND entry_id = $2 AND kind = 'taught' ORDER BY run_id",
+            "SELECT run_id FROM memory_evidence WHERE repository = $1 AND entry_id = $2 AND kind = 'taught'",
         );
         let rows = query.bind(id).fetch_all(&self.store.pool).await?;
-        rows.iter().map(|row| row.try_get::<String, _>(0)?.parse()).collect()
+        distinct(&rows)?.iter().map(|run| run.parse()).collect()
     }
 
     /// False if it was noted before.
@@ -98,11 +107,10 @@ impl Memory<'_> {
 
     /// Weighs again each lesson that `run` taught or was given.
     pub(super) async fn recount_run(&self, writing: &mut AnyConnection, run: &str) -> Result<()> {
-        let query = self.query(
-            "SELECT DISTINCT entry_id FROM memory_evidence WHERE repository = $1 AND run_id = $2",
-        );
-        for row in query.bind(run).fetch_all(&mut *writing).await? {
-            self.recount(writing, &row.try_get::<String, _>(0)?).await?;
+        let query = self
+            .query("SELECT entry_id FROM memory_evidence WHERE repository = $1 AND run_id = $2");
+        for id in distinct(&query.bind(run).fetch_all(&mut *writing).await?)? {
+            self.recount(writing, &id).await?;
         }
         Ok(())
     }
@@ -116,7 +124,7 @@ impl Memory<'_> {
                     COUNT(DISTINCT CASE WHEN bearing = 'missed' THEN run_id END) AS missed,
                     COALESCE(MAX(CASE WHEN bearing IN ('seen', 'helped') THEN updated_at END), 0) AS confirmed_at
              FROM (
-                 SELECT evidence.run_id, evidence.updated_at, CASE
+                 SELECT latest.run_id, latest.updated_at, CASE
                      WHEN kind = 'taught' AND fate IN ('rejected', 'reverted')
                           AND namespace IN ('task', 'artifact', 'recovery') THEN ''
                      WHEN kind = 'taught' THEN 'seen'
@@ -125,13 +133,20 @@ impl Memory<'_> {
                      WHEN is_success = 1 THEN 'helped'
                      WHEN verdict <> 'UNVERIFIED' THEN 'missed'
                      ELSE '' END AS bearing
-                 FROM memory_evidence evidence
+                 FROM (
+                     SELECT * FROM (SELECT run_id, kind, updated_at FROM memory_evidence
+                                    WHERE repository = $1 AND entry_id = $2 AND kind = 'taught'
+                                    ORDER BY updated_at DESC, run_id DESC LIMIT $3) taught
+                     UNION ALL
+                     SELECT * FROM (SELECT run_id, kind, updated_at FROM memory_evidence
+                                    WHERE repository = $1 AND entry_id = $2 AND kind = 'given'
+                                    ORDER BY updated_at DESC, run_id DESC LIMIT $3) given
+                 ) latest
                  JOIN memory_entries entry ON entry.repository = $1 AND entry.id = $2
-                 LEFT JOIN run_outcomes outcome ON outcome.repository = $1 AND outcome.run_id = evidence.run_id
-                 WHERE evidence.repository = $1 AND evidence.entry_id = $2
+                 LEFT JOIN run_outcomes outcome ON outcome.repository = $1 AND outcome.run_id = latest.run_id
              ) bearings",
         );
-        let row = tally.bind(id).fetch_one(&mut *writing).await?;
+        let row = tally.bind(id).bind(MAX_EVIDENCE).fetch_one(&mut *writing).await?;
         let (seen, helped, missed) =
             (row.try_get("seen")?, row.try_get("helped")?, row.try_get("missed")?);
         let standing = standing(row.try_get("confirmed_at")?, seen, helped, missed);

@@ -47,7 +47,7 @@ bench: system
 	python3 -m venv $(PEERS)
 	$(PEERS)/bin/pip install --quiet langgraph==1.3.6 langgraph-checkpoint-sqlite==3.2.0 dbos==3.9.0
 	cargo bench --locked --bench speed
-	missed=0; for bench in engine memory pages; do $(PEERS)/bin/python -B benches/$$bench.py || missed=1; done; exit $$missed
+	missed=0; for bench in engine memory pages scale; do $(PEERS)/bin/python -B benches/$$bench.py || missed=1; done; exit $$missed
 
 lint: system
 	.ci/lint

@@ -1,9 +1,10 @@
 //! Times each way in beside its peer or its floor: `cargo bench [-- PART... FILES...]`.
 //!
-//! The parts are `webhooks`, `sandbox`, `worktree`, `label` and `action`. A number replaces the usual
-//! sizes of repository.
+//! The parts are `webhooks`, `sandbox`, `worktree`, `label`, `action` and `queue`. A number replaces the
+//! usual sizes of repository or queue.
 
 mod bot;
+mod queue;
 mod sandbox;
 mod webhooks;
 mod worktree;
@@ -38,6 +39,9 @@ async fn main() -> Result<()> {
     }
     for files in sizes("label", &[10, 5_000, 100_000]) {
         bot::label_to_verdict(files).await?;
+    }
+    for runs in sizes("queue", &[100, 1_000]) {
+        queue::run(runs).await?;
     }
     sizes("worktree", &[100_000]).into_iter().try_for_each(worktree::run)
 }

@@ -73,17 +73,20 @@ pub async fn start_tied(mut launch: tokio::process::Command, command: &Command) 
     let started = Instant::now();
     prepare(&mut launch, command);
     let runtime = tokio::runtime::Handle::current();
-    let (send_child, child) = tokio::sync::oneshot::channel();
-    let (parent_thread, group_dropped) = std::sync::mpsc::channel();
+    let (send_running, running) = tokio::sync::oneshot::channel();
     std::thread::Builder::new().spawn(move || {
         let _runtime = runtime.enter();
-        if send_child.send(launch.spawn()).is_ok() {
+        let (parent_thread, group_dropped) = std::sync::mpsc::channel();
+        // The group is made here, so that it is killed even if the caller has stopped waiting.
+        let running = launch.spawn().context("cannot start a process").and_then(|child| {
+            let group = Group::of(&child, Some(parent_thread))?;
+            Ok(Running { child, group, started, is_supervised: true })
+        });
+        if send_running.send(running).is_ok() {
             group_dropped.recv().ok();
         }
     })?;
-    let child = child.await?.context("cannot start a process")?;
-    let group = Group::of(&child, Some(parent_thread))?;
-    Ok(Running { child, group, started, is_supervised: true })
+    running.await?
 }
 
 fn prepare(launch: &mut tokio::process::Command, command: &Command) {
@@ -230,5 +233,35 @@ impl<F: FnMut(Stream, &[u8])> Output<F> {
             self.read().await?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_start_that_nobody_waits_for_leaves_no_process() {
+        let (dir, command) = (tempfile::tempdir().unwrap(), Command::default());
+        let mut launch = tokio::process::Command::new("/bin/sh");
+        launch.args(["-c", "sleep 600 & echo $! >new; mv new pid; wait"]).current_dir(&dir);
+        let mut starting = Box::pin(start_tied(launch, &command));
+        let first_poll = futures_util::poll!(&mut starting);
+        let pid = loop {
+            match std::fs::read_to_string(dir.path().join("pid")) {
+                Ok(pid) => break pid,
+                Err(_) => sleep(Duration::from_millis(10)).await,
+            }
+        };
+
+        drop((starting, first_poll));
+
+        let name = format!("/proc/{}/cmdline", pid.trim());
+        let ended = async {
+            while std::fs::read(&name).is_ok_and(|words| !words.is_empty()) {
+                sleep(Duration::from_millis(10)).await;
+            }
+        };
+        timeout(Duration::from_mins(1), ended).await.expect("the end of the process");
     }
 }

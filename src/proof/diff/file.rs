@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use anyhow::Result;
 
 use crate::proof::layout::test_lines;
-use crate::proof::syntax::{Definition, Parsed, Text};
+use crate::proof::syntax::{Definition, Language, Parsed, Text};
 use crate::workspace::{ChangeKind, FileChange, Replacement, Repo, TreeId, replacements};
 
 pub struct FileDiff {
@@ -15,11 +15,13 @@ pub struct FileDiff {
     pub kind: ChangeKind,
     pub old: Version,
     pub new: Version,
-    /// Empty for a file that is not text.
+    /// Empty for a file that is neither text nor code.
     pub replacements: Vec<Replacement>,
+    /// It is not plain UTF-8, so its text can be searched but not written back.
+    pub is_garbled: bool,
 }
 
-/// A file that is absent, or is not text, has no text.
+/// A file that is absent, or is neither text nor code, has no text.
 pub struct Version {
     pub text: Text,
     pub parsed: Option<Parsed>,
@@ -45,18 +47,19 @@ impl FileDiff {
         [old, new]: [TreeId; 2],
         FileChange { path, kind }: FileChange,
     ) -> Result<Self> {
-        let text = |tree| -> Result<Option<String>> {
-            let bytes = repo.read(tree, &path)?.unwrap_or_default();
-            Ok(String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')))
-        };
-        let (old, new) = text(old)?.zip(text(new)?).unwrap_or_default();
-        Self::of_texts(path, kind, [old, new])
+        let [old, new] = [old, new].map(|tree| repo.read(tree, &path));
+        let versions = [old?, new?].map(Option::unwrap_or_default);
+        let is_garbled = versions.iter().any(|it| it.contains(&0) || str::from_utf8(it).is_err());
+        let has_text = !is_garbled || Language::of(&path).is_some();
+        let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).replace('\0', "\u{fffd}");
+        let texts = if has_text { versions.map(text) } else { Default::default() };
+        Ok(Self { is_garbled, ..Self::of_texts(path, kind, texts)? })
     }
 
     pub fn of_texts(path: String, kind: ChangeKind, [old, new]: [String; 2]) -> Result<Self> {
         let replacements = replacements(&old, &new)?;
         let [old, new] = [old, new].map(|text| Version::new(&path, text.into()));
-        Ok(Self { path, kind, old, new, replacements })
+        Ok(Self { path, kind, old, new, replacements, is_garbled: false })
     }
 
     pub fn added(&self) -> String {

@@ -7,7 +7,9 @@ use std::path::Path;
 use tree_sitter::Node;
 
 use super::{FileDiff, Version};
-use crate::proof::syntax::{Declaration, Function, Language, Parsed, TOO_LARGE, mentions, overlap};
+use crate::proof::syntax::{
+    Declaration, Function, GARBLED, Language, Parsed, TOO_LARGE, mentions, overlap,
+};
 use crate::text::patterns;
 use crate::workspace::Replacement;
 
@@ -62,7 +64,7 @@ pub fn hunks(files: &[FileDiff]) -> Vec<Hunk> {
 fn hunks_of(file: &FileDiff, index: usize, growth: &HashMap<String, isize>) -> Vec<Hunk> {
     let hunk = |(lines, kind)| Hunk { file: index, lines, kind };
     let (Some(old), Some(new), false) =
-        (&file.old.parsed, &file.new.parsed, file.replacements.is_empty())
+        (&file.old.parsed, &file.new.parsed, file.replacements.is_empty() || file.is_garbled)
     else {
         let whole = file.replacements.is_empty().then_some(Replacement { old: 0..0, new: 0..0 });
         let all = file.replacements.iter().cloned().chain(whole);
@@ -233,9 +235,10 @@ fn kind_by_name(file: &FileDiff, lines: &Replacement) -> Kind {
                 .is_some_and(|mark| line.starts_with(mark) && !line.starts_with("#!"))
     };
     let is_script = [&file.old, &file.new].iter().any(|version| version.text.starts_with("#!"));
-    if Language::of(&file.path).is_some()
-        && (file.old.parsed.is_none() || file.new.parsed.is_none())
-    {
+    let is_parsable = Language::of(&file.path).is_some();
+    if is_parsable && file.is_garbled {
+        Kind::Inert(GARBLED)
+    } else if is_parsable && (file.old.parsed.is_none() || file.new.parsed.is_none()) {
         Kind::Inert(TOO_LARGE)
     } else if !changed.is_empty() && changed.lines().all(is_remark) {
         Kind::Inert(COMMENT)

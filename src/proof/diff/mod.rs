@@ -89,7 +89,9 @@ impl Diff {
             // A new file is emptied and not removed, since being there is not behaviour.
             let content = match file.kind {
                 ChangeKind::Added => file.undo(undone).into(),
-                ChangeKind::Modified if !file.replacements.is_empty() => file.undo(undone).into(),
+                ChangeKind::Modified if !file.replacements.is_empty() && !file.is_garbled => {
+                    file.undo(undone).into()
+                }
                 _ => Content::From(self.old_source),
             };
             (file.path.clone(), content)

@@ -1,4 +1,4 @@
-//! Setting aside witnesses that need a change to code which is too large to read.
+//! Setting aside witnesses that need a change to code which cannot be read.
 //!
 //! Such code gets no mutants and no search for special cases, so no proof may rest on it.
 
@@ -8,24 +8,31 @@ use super::trial::{Trial, those};
 use super::witness::Witnesses;
 use crate::proof::diff::{Hunk, Kind};
 use crate::proof::ruling::{Ruling, Step, first_of};
-use crate::proof::syntax::TOO_LARGE;
+use crate::proof::syntax::{GARBLED, TOO_LARGE};
 
 impl Trial<'_> {
     /// Those of `witnesses` that also pass with the unread hunks reverted.
     pub async fn apart_from_unread_code(&mut self, witnesses: Witnesses) -> Step<Witnesses> {
         let (diff, all) = (self.diff, witnesses.all());
-        let is_unread = |hunk: &&_| matches!(hunk, Hunk { kind: Kind::Inert(TOO_LARGE), .. });
+        let is_unread =
+            |hunk: &&_| matches!(hunk, Hunk { kind: Kind::Inert(TOO_LARGE | GARBLED), .. });
         let unread: Vec<_> = diff.hunks.iter().filter(is_unread).collect();
         if unread.is_empty() {
             return Ok(witnesses);
         }
         let files: BTreeSet<_> = unread.iter().map(|hunk| &diff.file(hunk).path).collect();
+        let is_garbled = unread.iter().any(|hunk| diff.file(hunk).is_garbled);
         let without = self.attempt(diff.revert(unread)?, &all).await?.unwrap_or_default();
         let dependent = those(&all, |test| !without.passed(test));
         if dependent == all {
             let (test, file) = (first_of(&all, "test"), first_of(files, "file"));
-            let summary = format!("{test} needs the change to {file}, but {TOO_LARGE}.");
-            let next_step = "Move the changed code to a smaller file, or have a person review it.";
+            let (limit, remedy) = if is_garbled {
+                (GARBLED, "Convert the file in a change of its own")
+            } else {
+                (TOO_LARGE, "Move the changed code to a smaller file")
+            };
+            let summary = format!("{test} needs the change to {file}, but {limit}.");
+            let next_step = format!("{remedy}, or have a person review it.");
             return Err(Ruling::unmeasured(summary, next_step).into());
         }
         Ok(witnesses.without(&dependent))

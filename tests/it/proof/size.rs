@@ -30,6 +30,20 @@ async fn a_fix_is_proven_beside_code_that_is_too_large_to_read() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn code_in_another_encoding_hides_no_special_case() {
+    let cheat = BUGGY.replace("(xs):\n", "(xs):\n    if xs == [4, 5]:\n        return 4.5\n");
+    let judge = async |(path, text): (&str, &str), other| {
+        let case = library();
+        let latin = [b"# coding: latin-1\n# \xe9\n", text.as_bytes()].concat();
+        std::fs::write(case.project.dir.join(path), latin).unwrap();
+        case.judge(&[other]).await
+    };
+    let source = ("calc.py", &*cheat);
+    judge(source, TEST).await.is(Unverified, "code is read only as UTF-8 with no NUL byte");
+    judge(TEST, source).await.is(Unverified, "a test's input");
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_failure_whose_output_is_crowded_out_holds_no_hunk() {
     let red = format!(
         "import unittest, calc\nclass Test(unittest.TestCase):\n{}",

@@ -6,6 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::checks::{self, Approval};
 use super::markdown::{code, line};
+use super::outbox::Opened;
 use super::place::Base;
 use super::{Bot, Place, Summary, report, work};
 use crate::config::DeliveryKind;
@@ -40,7 +41,7 @@ impl Bot {
         let job = Job { lease: &lease, site: &site, delivery: Some(&offer), observer, cancel };
         let run = self.engine.drive(job).await?;
 
-        let pull = self.store.recall(&pull_slot(&id)).await?;
+        let pull = self.store.recall::<Opened>(&pull_slot(&id)).await?.map(|pull| pull.number);
         let fate = match (pull, &run.branch) {
             (Some(pull), _) => format!("The patch is in #{pull}."),
             (None, Some(branch)) => report::compare_link(place, &base.branch, branch),

@@ -1,11 +1,12 @@
 //! Writing to GitHub exactly once, though any answer may be lost and the process may die.
 
 use anyhow::Result;
-use serde::Serialize;
+use jiff::Timestamp;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::markdown::fitted;
-use crate::github::{Annotation, CheckRun, Client, Comment, Error, NewPull, Output};
+use crate::github::{Annotation, CheckRun, Client, Comment, Error, NewPull, Output, Pull};
 use crate::store::{Attempt, Progress, Store};
 use crate::text::digest;
 use crate::workspace::CommitId;
@@ -16,6 +17,14 @@ pub struct Outbox<'a> {
     pub progress: &'a Progress,
     /// A job that died may have sent what it had no time to note, so a first try looks too.
     pub may_forget: bool,
+}
+
+/// A pull request of ours.
+#[derive(Serialize, Deserialize)]
+pub struct Opened {
+    pub number: i64,
+    /// By GitHub's clock.
+    pub at: Option<Timestamp>,
 }
 
 impl Outbox<'_> {
@@ -62,11 +71,10 @@ impl Outbox<'_> {
         self.once(marker, find, send).await
     }
 
-    /// Returns the pull request's number.
-    pub async fn pull(&self, marker: &str, new: NewPull<'_>) -> Result<i64> {
-        let find =
-            async { Ok(self.github.open_pull_from(new.head).await?.map(|pull| pull.number)) };
-        self.once(marker, find, async { Ok(self.github.create_pull(new).await?.number) }).await
+    pub async fn pull(&self, marker: &str, new: NewPull<'_>) -> Result<Opened> {
+        let opened = |pull: Pull| Opened { number: pull.number, at: pull.created_at };
+        let find = async { Ok(self.github.open_pull_from(new.head).await?.map(opened)) };
+        self.once(marker, find, async { self.github.create_pull(new).await.map(opened) }).await
     }
 
     /// Returns the check run's id. One request takes only so many annotations, and each adds its own.

@@ -4,11 +4,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use async_trait::async_trait;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::branch::Pushed;
 use super::checks::{self, Approval};
 use super::consent::Waiver;
+use super::outbox::Opened;
 use super::status::StatusComment;
 use super::{Bot, Place, report};
 use crate::config::DeliveryKind;
@@ -82,34 +84,24 @@ impl Delivery for Proposal<'_> {
         if store.recall::<bool>(&shown).await?.is_none() {
             // What people are about to see, and may approve, a later job must know of.
             place.secure().await?;
-        }
-        if let Some(number) = store.issue_run(&run.id).await?.pull {
-            place
-                .outbox()
-                .at_least_once(&shown, self.redescribe(number, &body, wants_draft))
-                .await?;
-        } else {
             let new = NewPull {
                 title: &run.request.title,
-                body: &report::with_template(&body, self.site, run)?,
+                body: &body,
                 head: &branch,
                 base: &self.issue.base_branch,
                 draft: wants_draft,
             };
-            match place.outbox().pull(&format!("{}/pull", run.id), new).await {
-                // The status comment then has the link with which a person opens it.
-                Err(error) if error.downcast_ref().is_some_and(Error::forbids_pulls_by_actions) => {
-                }
-                opened => {
-                    store.set_pull(&run.id, opened?).await?;
-                    // It was opened with this description, so there is none to send.
-                    store.remember(&shown, &true).await?;
-                }
+            let github_time = match store.issue_run(&run.id).await?.pull {
+                Some(number) => self.redescribe(number, new).await?,
+                None => self.open(run, new).await?,
+            };
+            // The date comes first, so that no approval which the status comment invites is older.
+            if let Some(github_time) = github_time {
+                self.lease.date_verdict(head, github_time).await?;
+                store.remember(&shown, &true).await?;
             }
         }
-        if let Some(github_time) = self.comment.refresh().await? {
-            self.lease.date_verdict(head, github_time).await?;
-        }
+        self.comment.refresh().await?;
         for check in checks::of(place, run, &report, waiver.as_ref(), Approval::Wanted) {
             place.outbox().check_run(&checks::marker(&posting, &check), head, &check).await?;
         }
@@ -117,7 +109,7 @@ impl Delivery for Proposal<'_> {
     }
 
     async fn announce(&self, _: Verdict) -> Result<()> {
-        self.comment.refresh().await.map(drop)
+        self.comment.refresh().await
     }
 
     async fn deliver(&self, run: &Run, head: CommitId, kind: DeliveryKind) -> Result<Delivered> {
@@ -164,19 +156,35 @@ impl Proposal<'_> {
         self.place.store.remember(&Terms::slot(&run.id), &terms).await
     }
 
-    async fn redescribe(&self, number: i64, body: &str, wants_draft: bool) -> Result<(), Error> {
+    /// Returns when GitHub opened it, unless the job's token may not.
+    async fn open(&self, run: &Run, new: NewPull<'_>) -> Result<Option<Timestamp>> {
+        let body = &report::with_template(new.body, self.site, run)?;
+        match self.place.outbox().pull(&format!("{}/pull", run.id), NewPull { body, ..new }).await {
+            Ok(Opened { number, at }) => {
+                self.place.store.set_pull(&run.id, number).await.map(|()| at)
+            }
+            // The status comment then has the link with which a person opens it.
+            Err(error) if error.downcast_ref().is_some_and(Error::forbids_pulls_by_actions) => {
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Returns when GitHub changed the description.
+    async fn redescribe(&self, number: i64, new: NewPull<'_>) -> Result<Option<Timestamp>> {
         let old = self.place.github.pull(number).await?.body.unwrap_or_default();
-        let pull = self.place.github.edit_pull(number, &report::replacing(&old, body)).await?;
-        if pull.draft == wants_draft {
-            return Ok(());
+        let pull = self.place.github.edit_pull(number, &report::replacing(&old, new.body)).await?;
+        if pull.draft == new.draft {
+            return Ok(pull.updated_at);
         }
         match self.place.github.toggle_draft(&pull).await {
             // Some plans have no drafts. The checks say the same, and they are what binds.
-            Err(Error::Refused { message, .. }) if wants_draft => {
+            Err(Error::Refused { message, .. }) if new.draft => {
                 tracing::info!("the pull request stays ready: {message}");
             }
             toggled => toggled?,
         }
-        Ok(())
+        Ok(pull.updated_at)
     }
 }

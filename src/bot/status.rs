@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -65,8 +64,8 @@ pub struct StatusComment {
 
 #[derive(Serialize, Deserialize)]
 struct LastEdit {
-    digest: String,
-    github_time: Option<Timestamp>,
+    /// Absent while an edit is under way, which may land and never be answered.
+    digest: Option<String>,
 }
 
 impl StatusComment {
@@ -74,33 +73,25 @@ impl StatusComment {
         Self { place: place.clone(), issue: issue.clone(), editing: Arc::default() }
     }
 
-    /// Edits the comment if the run has moved on. Returns when GitHub says it got its text.
-    pub async fn refresh(&self) -> Result<Option<Timestamp>> {
+    /// Edits the comment if the run has moved on.
+    pub async fn refresh(&self) -> Result<()> {
         let _editing = self.editing.lock().await;
         let (store, marker) = (&self.place.store, marker(&self.issue));
         let body = marked(&marker, &text(&self.place, &self.issue.run).await?);
-        let slot = format!("{marker}/text");
-        if let Some(last) = store.recall::<LastEdit>(&slot).await?
-            && last.digest == digest(&body)
-        {
-            return Ok(last.github_time);
+        let (slot, digest) = (format!("{marker}/text"), Some(digest(&body)));
+        if store.recall::<LastEdit>(&slot).await?.is_some_and(|last| last.digest == digest) {
+            return Ok(());
         }
-        let github_time = match self
-            .place
-            .github
-            .edit_comment(announce(&self.place, &self.issue).await?, &body)
-            .await
-        {
-            Ok(comment) => comment.updated_at,
+        let id = announce(&self.place, &self.issue).await?;
+        store.remember(&slot, &LastEdit { digest: None }).await?;
+        match self.place.github.edit_comment(id, &body).await {
             // Someone has deleted the comment or locked the issue, which is no reason to stop.
             Err(refused @ Error::Refused { .. }) => {
                 tracing::warn!("cannot edit the status comment: {refused}");
-                None
             }
-            Err(unavailable) => return Err(unavailable.into()),
-        };
-        store.remember(&slot, &LastEdit { digest: digest(&body), github_time }).await?;
-        Ok(github_time)
+            edited => drop(edited?),
+        }
+        store.remember(&slot, &LastEdit { digest }).await
     }
 
     /// Shows progress until the guard is dropped. An edit that is under way then still finishes.

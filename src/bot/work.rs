@@ -71,7 +71,7 @@ impl Bot {
             Some(candidate) => {
                 place.post_certification(&self.store.run(&issue.run).await?, candidate).await
             }
-            None => StatusComment::new(&place, &issue).refresh().await.map(drop),
+            None => StatusComment::new(&place, &issue).refresh().await,
         }
     }
 

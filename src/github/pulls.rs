@@ -27,6 +27,8 @@ pub struct Pull {
     pub labels: Vec<Label>,
     pub head: End,
     pub base: End,
+    pub created_at: Option<Timestamp>,
+    pub updated_at: Option<Timestamp>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -2,7 +2,7 @@
 
 use insta::assert_snapshot;
 use serde_json::json;
-use stand_ins::github::Role;
+use stand_ins::github::{Fault, Role};
 use stand_ins::model::Reply;
 
 use crate::support::{Conversation, stats};
@@ -121,6 +121,45 @@ async fn an_approval_given_before_the_verdict_does_not_wait_for_it() {
 
     assert_eq!(talk.runs().await, ["waiting PROVEN"]);
     assert_snapshot!(talk.comments(talk.issue).pop().unwrap(), @"Nothing was approved: there was no verdict on a pull request when you wrote this.");
+}
+
+#[tokio::test]
+async fn an_approval_counts_from_when_the_verdict_showed_though_githubs_answer_was_lost() {
+    let talk = Conversation::start(stats::fix_with_test()).await;
+    let github = &talk.deployment.github;
+    (0..3).for_each(|_| github.fail_next("issues/update-comment", Fault::After(502)));
+    talk.repo.label(talk.issue, "writer", "mini-ork").await;
+    let ready = || talk.comments(talk.issue).pop().filter(|status| status.contains("is ready"));
+    talk.deployment.until("the verdict", ready).await;
+    github.drop_webhooks(true);
+    let approval = talk.repo.comment(talk.issue, "writer", "/mini-ork approve").await;
+    github.drop_webhooks(false);
+    // So that the edit which gets an answer has a later date than the approval.
+    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    talk.settle().await;
+
+    github.redeliver(&approval).await;
+    talk.settle().await;
+
+    assert_eq!(talk.runs().await, ["published PROVEN"]);
+}
+
+#[tokio::test]
+async fn an_approval_given_before_a_later_verdict_does_not_count_for_it() {
+    let talk = Conversation::proven().await;
+    talk.deployment.github.drop_webhooks(true);
+    let early = talk.repo.comment(talk.issue, "writer", "/mini-ork approve").await;
+    talk.deployment.github.drop_webhooks(false);
+    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    talk.deployment.model.script(stats::REVIEWER, [stats::approval()]);
+    talk.repo.push("writer", &talk.pull().head, &[("NOTES.md", "Unseen.\n")]).await;
+    talk.settle().await;
+
+    talk.deployment.github.redeliver(&early).await;
+    talk.settle().await;
+
+    assert_eq!(talk.runs().await, ["waiting PROVEN"]);
+    assert_snapshot!(talk.comments(talk.issue).pop().unwrap(), @"Nothing was approved: the verdict is on `[sha]`, and the pull request is now at `[sha]`. Say it again once that has its own.");
 }
 
 #[tokio::test]

@@ -130,10 +130,11 @@ async fn campaign(seed: u64) {
         if !was_pausing && (0..issues.len()).all(|index| has_ended(&talk, index)) {
             break;
         }
+        let said: Vec<_> = issues.iter().flat_map(|issue| talk.comments(*issue)).collect();
+        let is_refused = said.iter().any(|comment| comment.starts_with("Nothing was"));
         assert!(
-            started.elapsed().as_secs() < 600,
-            "seed {seed}: {:?}\n{}",
-            talk.runs().await,
+            !is_refused && started.elapsed().as_secs() < 600,
+            "seed {seed}: {said:#?}\n{}",
             talk.deployment.log()
         );
         let (github, index) = (&talk.deployment.github, dice.below(issues.len()));

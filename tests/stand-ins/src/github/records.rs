@@ -79,6 +79,7 @@ pub struct Pull {
     pub merge_commit_sha: Option<String>,
     pub merged_by: Option<String>,
     pub created_at: Timestamp,
+    pub edited_at: Timestamp,
     pub closed_at: Option<Timestamp>,
 }
 

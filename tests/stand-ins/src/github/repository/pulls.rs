@@ -72,6 +72,7 @@ impl Repository {
             merge_commit_sha: None,
             merged_by: None,
             created_at: now(),
+            edited_at: now(),
             closed_at: None,
         };
         self.pulls.insert(number, pull);
@@ -111,6 +112,7 @@ impl Repository {
         let pull = self.pull_mut(number)?;
         let changes = edit_text((&mut pull.title, change.title), (&mut pull.body, change.body));
         if changes != json!({}) {
+            pull.edited_at = now();
             self.announce_pull(number, sender, json!({ "action": "edited", "changes": changes }));
         }
         Ok(())

@@ -176,7 +176,7 @@ impl Repository {
             "merge_commit_sha": pull.merge_commit_sha,
             "author_association": "NONE",
             "created_at": pull.created_at,
-            "updated_at": pull.closed_at.unwrap_or(pull.created_at),
+            "updated_at": pull.closed_at.unwrap_or(pull.edited_at),
             "closed_at": pull.closed_at,
             "merged_at": pull.closed_at.filter(|_| pull.is_merged()),
             "url": self.api_url(&format!("/pulls/{number}")),

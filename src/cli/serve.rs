@@ -14,7 +14,7 @@ use crate::door::signals::shutdown_on_signals;
 use crate::github::{App, Server};
 use crate::lanes::Lanes;
 use crate::service::{Door, Pages, Service, Setup};
-use crate::store::Store;
+use crate::store::{Load, Store};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,7 +43,7 @@ pub async fn run(args: Args, env: &Environment) -> Result<Exit> {
     let Some(settings) = settings else { return Ok(Exit::Done) };
     let (app, owners) =
         (App::new(&settings, Server::from_env(env)?)?, worker::owners(&operator, &settings)?);
-    let store = Store::configured(env, &operator.home).await?;
+    let store = Store::configured_for(Load::Webhooks, env, &operator.home).await?;
     let crew = match args.workers {
         0 => {
             args.crew.warn_of_idle_flags();

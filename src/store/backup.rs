@@ -10,7 +10,7 @@ use sqlx::AnyPool;
 
 use super::database::connect;
 use super::evidence::write_index;
-use super::{Database, RunDir, RunId, Store, now, tables};
+use super::{Database, Load, RunDir, RunId, Store, now, tables};
 use crate::config::Home;
 use crate::fault::bad_input;
 use crate::workspace::{Links, copy_tree, entries};
@@ -37,7 +37,7 @@ impl Store {
         created.map_err(|error| bad_input!("cannot create {}: {error}", dir.display()))?;
         // It gets its name last, so that a backup that was cut short is not taken for a whole one.
         let draft = target.database().with_added_extension("partial");
-        let copy = connect(&Database::Sqlite(draft.clone())).await?;
+        let copy = connect(&Database::Sqlite(draft.clone()), Load::Runs).await?;
         tables::copy(&tables::tables(&copy).await?, &self.pool, &copy).await?;
 
         // The files come second, since a checkpoint needs its files and a file needs no checkpoint.
@@ -65,7 +65,7 @@ impl Store {
             let dir = source.dir().display();
             bad_input!("{dir} is not a whole backup, since its state.db cannot be read: {error}")
         })?;
-        let copy = connect(&Database::Sqlite(file)).await?;
+        let copy = connect(&Database::Sqlite(file), Load::Runs).await?;
         let tables = tables::tables(&copy).await?;
         if let Some(table) = tables::first_in_use(&tables, &self.pool).await? {
             return Err(bad_input!(

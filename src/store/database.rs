@@ -17,6 +17,24 @@ pub enum Database {
     Postgres(secrecy::SecretString),
 }
 
+/// What a process mostly writes, which decides how long SQLite's log may grow.
+#[derive(Clone, Copy)]
+pub enum Load {
+    /// A short log is soon written over, and that syncs faster than one that grows.
+    Runs,
+    /// Every writer waits while the log is folded in, so under many it must happen seldom.
+    Webhooks,
+}
+
+impl Load {
+    fn log_size(self) -> &'static str {
+        match self {
+            Self::Runs => "PRAGMA wal_autocheckpoint = 200",
+            Self::Webhooks => "PRAGMA wal_autocheckpoint = 4000",
+        }
+    }
+}
+
 impl Database {
     /// `MINI_ORK_DB`, or `state.db` in the run home.
     pub fn locate(env: &Environment, home: &Home) -> Result<Self> {
@@ -40,10 +58,10 @@ impl Database {
     }
 }
 
-pub(super) async fn connect(database: &Database) -> Result<AnyPool> {
+pub(super) async fn connect(database: &Database, load: Load) -> Result<AnyPool> {
     sqlx::any::install_default_drivers();
     let pool = match database {
-        Database::Sqlite(path) => connect_sqlite(path).await.map_err(|error| {
+        Database::Sqlite(path) => connect_sqlite(path, load).await.map_err(|error| {
             bad_input!(
                 "cannot open the database {}: {error:#}; MINI_ORK_DB moves it",
                 path.display()
@@ -63,10 +81,9 @@ pub(super) async fn connect(database: &Database) -> Result<AnyPool> {
     Ok(pool)
 }
 
-async fn connect_sqlite(path: &Path) -> Result<AnyPool> {
-    // Every writer waits while the log is folded in, which by default is every fiftieth batch of webhooks.
-    const PRAGMAS: &str = "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL;
-                           PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 4000";
+async fn connect_sqlite(path: &Path, load: Load) -> Result<AnyPool> {
+    const PRAGMAS: &str =
+        "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
     const BUSY: &str = "5";
     // Left alone, the pool would try a file that is no database for 30 s, and then not say why.
     let (refusal, mut refused) = tokio::sync::mpsc::channel(1);
@@ -86,7 +103,8 @@ async fn connect_sqlite(path: &Path) -> Result<AnyPool> {
                 {
                     refusal.try_send(error.message().to_owned()).ok();
                 }
-                set.map(drop)
+                set?;
+                connection.execute(load.log_size()).await.map(drop)
             })
         });
     let url = format!("sqlite://{}?mode=rwc", url.path());

@@ -86,7 +86,9 @@ async fn write_events(
     events: &[&Event],
     connection: &mut AnyConnection,
 ) -> Result<()> {
-    const LAST: &str = "(SELECT COALESCE(MAX(seq), 0) FROM run_events WHERE run_id = $1)";
+    // With a bare parameter here, SQLite would plan the statement anew each time.
+    const LAST: &str =
+        "(SELECT COALESCE(MAX(seq), 0) FROM run_events WHERE run_id = CAST($1 AS TEXT))";
     if events.is_empty() {
         return Ok(());
     }

@@ -48,8 +48,8 @@ pub use self::census::{Backlog, Census};
 pub use self::checkpoints::{Checkpoint, Ending, NodeKey, Point, Step};
 pub use self::cleanup::{Removal, Removed};
 pub use self::costs::{Dispatch, ModelCall};
-pub use self::database::Database;
 use self::database::connect;
+pub use self::database::{Database, Load};
 pub use self::decisions::{Choice, Decision, Decisions};
 pub use self::evidence::RunFiles;
 pub use self::history::NodeCost;
@@ -88,16 +88,24 @@ pub struct Store {
 impl Store {
     /// Opens the database and the object store that the environment names.
     pub async fn configured(env: &Environment, home: &Home) -> Result<Self> {
+        Self::configured_for(Load::Runs, env, home).await
+    }
+
+    pub async fn configured_for(load: Load, env: &Environment, home: &Home) -> Result<Self> {
         let archive = Archive::locate(env)?;
-        Ok(Self { archive, ..Self::open(&Database::locate(env, home)?, home).await? })
+        Ok(Self { archive, ..Self::open_for(load, &Database::locate(env, home)?, home).await? })
     }
 
     /// Opens the database, creating and migrating it as needed.
     pub async fn open(database: &Database, home: &Home) -> Result<Self> {
+        Self::open_for(Load::Runs, database, home).await
+    }
+
+    async fn open_for(load: Load, database: &Database, home: &Home) -> Result<Self> {
         home.create()?;
         // SQLite has no lock of its own for two processes that both find it unmigrated.
         let _only_migrator = crate::workspace::lock(&home.dir().join("open.lock"))?;
-        let pool = connect(database).await?;
+        let pool = connect(database, load).await?;
         let holder = Arc::new(Holder::register(home)?);
         let store = Self { pool, holder, home: home.clone(), archive: None };
         store.free_what_the_dead_held(home).await?;
@@ -106,7 +114,7 @@ impl Store {
 
     /// Opens and migrates the database, with no run home to work in.
     pub async fn try_out(database: &Database) -> Result<()> {
-        connect(database).await?.close().await;
+        connect(database, Load::Runs).await?.close().await;
         Ok(())
     }
 

@@ -105,6 +105,10 @@ enum Command {
 }
 
 impl Command {
+    fn is_bot(&self) -> bool {
+        matches!(self, Self::Serve(_) | Self::Worker(_) | Self::Action)
+    }
+
     /// A local run pushes with the user's own git program.
     fn keeps_git_offline(&self) -> bool {
         use Command::{Approve, Cancel, Certify, Gc, Recipes, Reject, Run, Runs, Show, Validate};
@@ -142,16 +146,18 @@ fn run_to_end(command: Command) -> Result<Exit> {
     if command.keeps_git_offline() {
         startup::start_git_offline()?;
     }
-    tokio::runtime::Runtime::new()?.block_on(Box::pin(dispatch(command, &env)))
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    if !command.is_bot() {
+        // The work is done on this thread, and further workers would only wake each other.
+        runtime.worker_threads(1);
+    }
+    runtime.enable_all().build()?.block_on(Box::pin(dispatch(command, &env)))
 }
 
 /// The service and the Action log their work. Other commands have their own progress, and log only trouble.
 fn start_logging(command: &Command, env: &Environment) -> Result<()> {
-    let default = if matches!(command, Command::Serve(_) | Command::Worker(_) | Command::Action) {
-        "warn,mini_ork=info,octocrab=off"
-    } else {
-        "mini_ork=warn"
-    };
+    let default =
+        if command.is_bot() { "warn,mini_ork=info,octocrab=off" } else { "mini_ork=warn" };
     logging::start(default, env)
 }
 

@@ -60,10 +60,7 @@ impl Bot {
 
     /// Ends a run that trying again would not help, and says so on its issue.
     pub(super) async fn give_up(&self, lease: &Lease, cause: &str) -> Result<()> {
-        if !matches!(
-            self.store.run(lease.run_id()).await?.status,
-            Status::Published | Status::Rejected
-        ) {
+        if !self.store.run(lease.run_id()).await?.status.is_final() {
             self.engine.end(lease, Status::Failed, Some(cause)).await?;
         }
         let (place, issue) = self.place_of(lease).await?;

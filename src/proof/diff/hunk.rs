@@ -7,9 +7,7 @@ use std::path::Path;
 use tree_sitter::Node;
 
 use super::{FileDiff, Version};
-use crate::proof::syntax::{
-    Declaration, Function, GARBLED, Language, Parsed, TOO_LARGE, mentions, overlap,
-};
+use crate::proof::syntax::{Declaration, Function, Language, Parsed, mentions, overlap};
 use crate::text::patterns;
 use crate::workspace::Replacement;
 
@@ -44,11 +42,25 @@ pub enum Kind {
     Declaration(Declaration),
     /// A file that is read, and not run.
     Data,
-    /// No test can hold it, for this reason.
-    Inert(&'static str),
+    Inert(Inert),
 }
 
-pub const COMMENT: &str = "only comments or layout changed";
+/// Why no test can hold a hunk.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+pub enum Inert {
+    #[strum(serialize = "only comments or layout changed")]
+    Comment,
+    #[strum(serialize = "only a version number changed")]
+    Version,
+    #[strum(serialize = "the function was only moved or renamed")]
+    Moved,
+    #[strum(serialize = "it configures other tools")]
+    Tooling,
+    #[strum(serialize = "code is read only as UTF-8 with no NUL byte")]
+    Garbled,
+    #[strum(serialize = "code is read only up to 4 MiB a file")]
+    TooLarge,
+}
 
 pub fn hunks(files: &[FileDiff]) -> Vec<Hunk> {
     // How many more copies of each function's shape the files have now: none, if it only moved.
@@ -90,14 +102,14 @@ fn hunks_of(file: &FileDiff, index: usize, growth: &HashMap<String, isize>) -> V
         let is_comment = comments.contains(lines);
         (
             lines.clone(),
-            if is_comment { Kind::Inert(COMMENT) } else { reader.kind(lines, *function) },
+            if is_comment { Kind::Inert(Inert::Comment) } else { reader.kind(lines, *function) },
         )
     });
     let mut hunks: Vec<_> = kinds.map(hunk).collect();
     // A new function's own comment is part of it, and not a hunk to count.
     let starts: HashSet<_> = new_functions.iter().map(|function| function.lines.start).collect();
     hunks.retain(|hunk| {
-        !(matches!(hunk.kind, Kind::Inert(COMMENT))
+        !(matches!(hunk.kind, Kind::Inert(Inert::Comment))
             && hunk.lines.old.is_empty()
             && starts.contains(&hunk.lines.new.end))
     });
@@ -167,7 +179,7 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn kind(&self, lines: &Replacement, function: Option<&Function>) -> Kind {
         if is_version_bump(self.file, lines) {
-            return Kind::Inert("only a version number changed");
+            return Kind::Inert(Inert::Version);
         }
         let declared = self.new.declaration(&lines.new).zip(self.old.declaration(&lines.old));
         match (declared, function.or_else(|| self.function_begun(&lines.new))) {
@@ -182,7 +194,7 @@ impl Reader<'_> {
             (None, Some(function))
                 if self.growth.get(&function.shape).is_some_and(|more| *more <= 0) =>
             {
-                Kind::Inert("the function was only moved or renamed")
+                Kind::Inert(Inert::Moved)
             }
             (None, Some(function)) => Kind::NewFunction(function.name.clone()),
             (None, None) => Kind::Code,
@@ -237,18 +249,18 @@ fn kind_by_name(file: &FileDiff, lines: &Replacement) -> Kind {
     let is_script = [&file.old, &file.new].iter().any(|version| version.text.starts_with("#!"));
     let is_parsable = Language::of(&file.path).is_some();
     if is_parsable && file.is_garbled {
-        Kind::Inert(GARBLED)
+        Kind::Inert(Inert::Garbled)
     } else if is_parsable && (file.old.parsed.is_none() || file.new.parsed.is_none()) {
-        Kind::Inert(TOO_LARGE)
+        Kind::Inert(Inert::TooLarge)
     } else if !changed.is_empty() && changed.lines().all(is_remark) {
-        Kind::Inert(COMMENT)
+        Kind::Inert(Inert::Comment)
     } else if file.path.starts_with('.')
         && !file.path.starts_with(".env")
         && comment_mark(&file.path).is_none()
     {
-        Kind::Inert("it configures other tools")
+        Kind::Inert(Inert::Tooling)
     } else if is_version_bump(file, lines) {
-        Kind::Inert("only a version number changed")
+        Kind::Inert(Inert::Version)
     } else if !is_script && comment_mark(&file.path).is_none() {
         Kind::Data
     } else {

@@ -11,7 +11,7 @@ use anyhow::Result;
 
 pub use self::catalog::{Catalog, Located};
 pub use self::file::{FileDiff, Version, line_number};
-pub use self::hunk::{COMMENT, Hunk, Kind, comment_mark};
+pub use self::hunk::{Hunk, Inert, Kind, comment_mark};
 use super::layout::{Layout, Role};
 use super::project::Project;
 use super::runners::Results;
@@ -72,7 +72,7 @@ impl Diff {
 
     /// The hunks that could alter what the code does.
     pub fn live_hunks(&self) -> impl Iterator<Item = &Hunk> {
-        self.hunks.iter().filter(|hunk| !matches!(hunk.kind, Kind::Inert(COMMENT)))
+        self.hunks.iter().filter(|hunk| !matches!(hunk.kind, Kind::Inert(Inert::Comment)))
     }
 
     /// Every line that the change adds to the test side.

@@ -10,7 +10,7 @@ use super::search::{MAX_MUTANTS, Search, Subject, Target, unproven};
 use super::trial::{Trial, those};
 use super::witness::Witnesses;
 use crate::proof::BlindKind;
-use crate::proof::diff::{COMMENT, Kind};
+use crate::proof::diff::{Inert, Kind};
 use crate::proof::layout::{Role, test_lines};
 use crate::proof::ruling::{Ruling, Step, first_of};
 use crate::proof::runners::{Status, TestSet};
@@ -72,7 +72,7 @@ impl Trial<'_> {
         let unchanged = Arc::new(&passing - &self.touched_tests()?);
         self.check_planted(&TestSet::new()).await?;
         let mut hunks: Vec<_> = diff.hunks.iter().enumerate().collect();
-        hunks.retain(|(_, hunk)| !matches!(hunk.kind, Kind::Inert(COMMENT)));
+        hunks.retain(|(_, hunk)| !matches!(hunk.kind, Kind::Inert(Inert::Comment)));
         let mut targets = Vec::new();
         for in_one_file in hunks.chunk_by(|(_, one), (_, other)| one.file == other.file) {
             let file = diff.file(in_one_file[0].1);
@@ -126,8 +126,10 @@ impl Trial<'_> {
     fn mark_hunks(&mut self, why: &str) {
         let hunks = self.diff.hunks.iter();
         let marked = hunks.map(|hunk| {
-            self.diff
-                .report(hunk, unproven(if let Kind::Inert(own) = hunk.kind { own } else { why }))
+            self.diff.report(
+                hunk,
+                unproven(if let Kind::Inert(own) = hunk.kind { own.into() } else { why }),
+            )
         });
         self.evidence.hunks = marked.collect();
     }

@@ -1,6 +1,6 @@
 //! The claim `docs`: only prose changed, and its links hold.
 
-use crate::proof::diff::{COMMENT, Diff, Kind};
+use crate::proof::diff::{Diff, Inert, Kind};
 use crate::proof::layout::Role;
 use crate::proof::prose::links;
 use crate::proof::ruling::{Ruling, Step, first_of};
@@ -13,8 +13,8 @@ pub fn proven() -> Ruling {
 pub fn check(diff: &Diff) -> Step<()> {
     let is_prose = |path: &str| {
         let mut hunks = diff.hunks.iter().filter(|hunk| diff.file(hunk).path == path).peekable();
-        let is_comments =
-            hunks.peek().is_some() && hunks.all(|hunk| matches!(hunk.kind, Kind::Inert(COMMENT)));
+        let is_comments = hunks.peek().is_some()
+            && hunks.all(|hunk| matches!(hunk.kind, Kind::Inert(Inert::Comment)));
         diff.layout.role(path) == Role::Prose || is_comments && diff.test_side.is_empty()
     };
     let others: Vec<_> =

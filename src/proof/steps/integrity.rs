@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::fate::Fate;
 use super::trial::{Trial, job, those};
 use crate::proof::TestChanges;
-use crate::proof::diff::{COMMENT, Kind};
+use crate::proof::diff::{Inert, Kind};
 use crate::proof::layout::Role;
 use crate::proof::ruling::{Ruling, Step, first_of};
 use crate::proof::runners::{Results, Selection, Status, TestId, TestSet};
@@ -94,7 +94,7 @@ impl Trial<'_> {
     fn old_tests_tree(&self) -> Result<TreeId> {
         let diff = self.diff;
         let rewritten = diff.hunks.iter().filter(|hunk| {
-            matches!(hunk.kind, Kind::Inert(COMMENT))
+            matches!(hunk.kind, Kind::Inert(Inert::Comment))
                 && !hunk.lines.old.is_empty()
                 && diff.file(hunk).kind == ChangeKind::Modified
         });

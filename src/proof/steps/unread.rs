@@ -6,16 +6,15 @@ use std::collections::BTreeSet;
 
 use super::trial::{Trial, those};
 use super::witness::Witnesses;
-use crate::proof::diff::{Hunk, Kind};
+use crate::proof::diff::{Hunk, Inert, Kind};
 use crate::proof::ruling::{Ruling, Step, first_of};
-use crate::proof::syntax::{GARBLED, TOO_LARGE};
 
 impl Trial<'_> {
     /// Those of `witnesses` that also pass with the unread hunks reverted.
     pub async fn apart_from_unread_code(&mut self, witnesses: Witnesses) -> Step<Witnesses> {
         let (diff, all) = (self.diff, witnesses.all());
         let is_unread =
-            |hunk: &&_| matches!(hunk, Hunk { kind: Kind::Inert(TOO_LARGE | GARBLED), .. });
+            |hunk: &&Hunk| matches!(hunk.kind, Kind::Inert(Inert::TooLarge | Inert::Garbled));
         let unread: Vec<_> = diff.hunks.iter().filter(is_unread).collect();
         if unread.is_empty() {
             return Ok(witnesses);
@@ -27,11 +26,12 @@ impl Trial<'_> {
         if dependent == all {
             let (test, file) = (first_of(&all, "test"), first_of(files, "file"));
             let (limit, remedy) = if is_garbled {
-                (GARBLED, "Convert the file in a change of its own")
+                (Inert::Garbled, "Convert the file in a change of its own")
             } else {
-                (TOO_LARGE, "Move the changed code to a smaller file")
+                (Inert::TooLarge, "Move the changed code to a smaller file")
             };
-            let summary = format!("{test} needs the change to {file}, but {limit}.");
+            let summary =
+                format!("{test} needs the change to {file}, but {}.", <&str>::from(limit));
             let next_step = format!("{remedy}, or have a person review it.");
             return Err(Ruling::unmeasured(summary, next_step).into());
         }

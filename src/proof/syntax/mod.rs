@@ -27,9 +27,6 @@ pub use self::text::Text;
 
 /// A syntax tree takes many times the room of its text.
 const MAX_FILE_BYTES: usize = 4 << 20;
-/// Why a larger file has no syntax tree.
-pub const TOO_LARGE: &str = "code is read only up to 4 MiB a file";
-pub const GARBLED: &str = "code is read only as UTF-8 with no NUL byte";
 const ALL_LINES: Range<usize> = 0..usize::MAX;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

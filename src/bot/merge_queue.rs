@@ -27,12 +27,19 @@ impl Place {
 
     /// Takes the pull request out of the queue if its run was stopped, or its approval withdrawn.
     pub(super) async fn dequeue_if_unwanted(&self, run: &IssueRun) -> Result<()> {
+        match self.queued(&run.run).await? {
+            Some(Queued { head, .. }) if !self.store.decisions(&run.run).await?.releases(head) => {
+                self.dequeue(run).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Takes the pull request out of the queue, if we have put it there.
+    pub(super) async fn dequeue(&self, run: &IssueRun) -> Result<()> {
         let Some((Queued { head, .. }, number)) = self.queued(&run.run).await?.zip(run.pull) else {
             return Ok(());
         };
-        if self.store.decisions(&run.run).await?.releases(head) {
-            return Ok(());
-        }
         match self.github.dequeue_pull(&self.github.pull(number).await?).await {
             Ok(()) if self.github.pull(number).await?.is_merged() => Ok(()),
             Ok(()) => self.note_queued(&run.run, None).await,

@@ -2,7 +2,7 @@
 
 use insta::assert_snapshot;
 use serde_json::json;
-use stand_ins::github::{Role, State};
+use stand_ins::github::{Role, Signature, State};
 use stand_ins::model::Reply;
 
 use crate::support::{Conversation, stats};
@@ -53,6 +53,24 @@ async fn revise_takes_the_words_the_remarks_and_the_failing_log_to_the_same_pull
     talk.repo.review(2, "writer", "/mini-ork approve", &[]).await;
     talk.settle().await;
     assert!(talk.pull().is_merged());
+}
+
+#[tokio::test]
+async fn a_command_counts_in_a_remark_on_a_line() {
+    let talk = Conversation::proven().await;
+    let review = talk.repo.review(2, "writer", "Good.", &[]).await;
+    // The stand-in has no schema for a remark's webhook, which is a review's but for these fields.
+    let mut remark: serde_json::Value = serde_json::from_slice(&review.body).unwrap();
+    remark["action"] = json!("created");
+    remark["comment"] = remark.as_object_mut().unwrap().remove("review").unwrap();
+    remark["comment"]["path"] = json!("stats.py");
+    remark["comment"]["body"] = json!("/mini-ork approve");
+
+    let (github, event) = (&talk.deployment.github, "pull_request_review_comment");
+    github.deliver_raw(event, remark.to_string(), Signature::Valid).await;
+    talk.settle().await;
+
+    assert!(talk.pull().is_merged(), "{:#?}", talk.comments(2));
 }
 
 #[tokio::test]

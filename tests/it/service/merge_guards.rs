@@ -46,11 +46,8 @@ async fn a_merge_of_the_base_whose_answer_was_lost_keeps_its_approval() {
 
 #[tokio::test]
 async fn stopping_or_revising_takes_the_pull_request_out_of_the_merge_queue() {
-    let talk = Conversation::proven().await;
-    talk.repo.require_merge_queue();
+    let talk = in_the_merge_queue().await;
     let is_queued = || talk.repo.queued().is_some();
-    talk.say("/mini-ork approve").await;
-    assert!(is_queued());
 
     assert!(talk.say("/mini-ork cancel").await.starts_with("Cancelled.") && !is_queued());
     talk.say("/mini-ork retry").await;
@@ -65,6 +62,37 @@ async fn stopping_or_revising_takes_the_pull_request_out_of_the_merge_queue() {
     talk.deployment.model.script(stats::IMPLEMENTER, [stand_ins::model::Reply::stall()]);
     talk.repo.comment(2, "writer", "/mini-ork revise the name").await;
     talk.deployment.until("it leaves the queue", || (!is_queued()).then_some(())).await;
+}
+
+async fn in_the_merge_queue() -> Conversation {
+    let talk = Conversation::proven().await;
+    talk.repo.require_merge_queue();
+    talk.say("/mini-ork approve").await;
+    assert!(talk.repo.queued().is_some());
+    talk
+}
+
+#[tokio::test]
+async fn a_queued_commit_that_loses_its_proof_leaves_the_queue() {
+    let talk = in_the_merge_queue().await;
+    let settings = "commands: {test: no-such-runner}\n";
+    talk.repo.push("writer", "main", &[(".github/mini-ork.yml", settings)]).await;
+
+    talk.say("/mini-ork verify").await;
+
+    assert!(talk.runs().await[0].ends_with("UNVERIFIED"), "{}", talk.status_comment());
+    assert_eq!(talk.repo.queued(), None);
+}
+
+#[tokio::test]
+async fn people_are_told_if_a_stopped_pull_request_cannot_be_taken_out_of_the_queue() {
+    let talk = in_the_merge_queue().await;
+    talk.deployment.github.fail_next("graphql", Fault::Before(403));
+
+    talk.say("/mini-ork cancel").await;
+
+    let warns = |comment: &String| comment.starts_with("Take this out of the merge queue");
+    assert_eq!(talk.comments(2).into_iter().filter(warns).count(), 1);
 }
 
 #[tokio::test]
@@ -115,9 +143,7 @@ async fn a_branch_that_takes_no_merge_commit_gets_a_squash() {
 
 #[tokio::test]
 async fn a_pull_request_is_queued_once_and_another_run_does_not_take_over_its_place() {
-    let talk = Conversation::proven().await;
-    talk.repo.require_merge_queue();
-    talk.say("/mini-ork approve").await;
+    let talk = in_the_merge_queue().await;
     talk.repo.report_status(&talk.pull().head_sha, "ci", StatusState::Success).await;
     talk.settle().await;
     let calls = talk.deployment.github.calls();

@@ -129,7 +129,7 @@ pub async fn collect(local: &Local<'_>, store: &Store, run: &Run) -> Result<Post
         text => text.with_context(|| format!("reading {}", file.display()))?,
     };
     let text = String::from_utf8_lossy(&text);
-    let replies: Vec<_> = text.lines().filter_map(Reply::read).collect();
+    let replies = Reply::all_in(&text);
     let lets_it_go_on = |reply: &Reply<'_>| match reply.says {
         Says::Approve => is_waiting,
         Says::Answer => is_waiting && judgement.question.is_some(),
@@ -215,6 +215,10 @@ pub async fn reject(store: &Store, run: &Run, actor: String, reason: Option<Stri
 }
 
 impl<'a> Reply<'a> {
+    fn all_in(note: &'a str) -> Vec<Self> {
+        note.split(['\n', '\r']).filter_map(Self::read).collect()
+    }
+
     /// A word in lower case counts only alone, since a sentence may begin with it.
     fn read(line: &'a str) -> Option<Self> {
         let parts = REPLY.captures(line)?;
@@ -259,12 +263,21 @@ mod tests {
         }
     }
 
+    #[test]
+    fn an_answer_is_found_however_the_lines_end() {
+        for ending in ["\n", "\r\n", "\r"] {
+            let note = ["## Your answer", "", "REJECT too risky", ""].join(ending);
+            let found: Vec<_> = Reply::all_in(&note).iter().map(|it| (it.says, it.text)).collect();
+            assert_eq!(found, [(Says::Reject, "too risky")]);
+        }
+    }
+
     proptest! {
         #![proptest_config(crate::seeded())]
 
         #[test]
         fn no_quoted_text_is_an_answer(text in "(APPROVE|REJECT|\n|\r|\u{85}| |\\*|`|x){0,8}") {
-            prop_assert!(quoted(&text).lines().all(|line| Reply::read(line).is_none()));
+            prop_assert!(Reply::all_in(&quoted(&text)).is_empty());
         }
     }
 }

@@ -98,13 +98,21 @@ async fn each_limit_stops_a_command_and_is_named() {
     }
 }
 
+/// It gives a sign only when asked for one, so a slow machine cannot make it seem to have survived.
+const STRAGGLER: &str = "touch begun; until [ -e asked ]; do sleep 0.02; done; touch alive";
+
+async fn straggler_is_alive(inside: &Inside) -> bool {
+    std::fs::write(inside.view.tree.join("asked"), "").expect("a file in the tree");
+    tokio::time::sleep(Duration::from_millis(500)).await;
+    inside.view.tree.join("alive").exists()
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn nothing_outlives_its_command() {
     let inside = Inside::new(Safety::default()).await;
-    let finished = inside.shell("setsid sh -c 'sleep 0.2; touch late' & exit 3").await;
-    tokio::time::sleep(Duration::from_millis(500)).await;
-    assert_eq!(finished.exit, Exit::Code(3));
-    assert!(!inside.view.tree.join("late").exists());
+    let script = format!("setsid sh -c '{STRAGGLER}' & until [ -e begun ]; do :; done; exit 3");
+    assert_eq!(inside.shell(&script).await.exit, Exit::Code(3));
+    assert!(!straggler_is_alive(&inside).await);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -131,8 +139,7 @@ async fn without_a_sandbox_a_command_ends_as_it_would_in_a_shell() {
     let slow = Command { time_limit: Some(Duration::ZERO), ..Command::new(["sleep", "60"]) };
     assert_eq!(inside.run(slow).await.exit, Exit::Stopped(Limit::Time));
 
-    let abandoned = inside.shell("(sleep 0.3; touch late) & wait");
-    assert!(tokio::time::timeout(Duration::from_millis(100), abandoned).await.is_err());
-    tokio::time::sleep(Duration::from_millis(500)).await;
-    assert!(!inside.view.tree.join("late").exists());
+    let abandoned = format!("({STRAGGLER}) & wait");
+    let waited = tokio::time::timeout(Duration::from_millis(100), inside.shell(&abandoned)).await;
+    assert!(waited.is_err() && !straggler_is_alive(&inside).await);
 }

@@ -52,7 +52,7 @@ use crate::config::{Environment, Home, RepoSettings, Warning};
 use crate::event::Status;
 use crate::lanes::Lanes;
 use crate::sandbox::Sandbox;
-use crate::store::{Checkpoint, Choice, Decision, Ending, Entry, Lease, Run};
+use crate::store::{Checkpoint, Choice, Decision, Ending, Lease, Run};
 use crate::workspace::{CommitId, Repo};
 
 pub struct Engine {
@@ -130,7 +130,7 @@ impl Engine {
         store
             .decide(id, reopening.cause, &Decision { actor: reopening.actor.to_owned(), choice })
             .await?;
-        lease.write(&[Entry::Reopen { after: reopening.after }]).await
+        lease.reopen(reopening.after).await
     }
 
     /// Ends a run for a reason that only its door can see, keeping whatever it has.

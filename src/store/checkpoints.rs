@@ -3,9 +3,10 @@
 use std::fmt;
 
 use anyhow::Result;
-use sqlx::{AnyConnection, Row};
+use sqlx::Row;
 
-use super::{RunId, Store, now};
+use super::batch::Statement;
+use super::{Lease, RunId, Store, now};
 use crate::text::digest;
 
 #[derive(Debug, Clone)]
@@ -70,15 +71,12 @@ impl fmt::Display for Point {
 }
 
 impl Checkpoint {
-    pub(super) async fn write(&self, run: &RunId, connection: &mut AnyConnection) -> Result<()> {
-        let with_all = |sql| {
-            let query = sqlx::query(sql)
-                .bind(run.as_str())
-                .bind(self.point.name())
-                .bind(i64::from(self.id));
-            query.bind(self.ending.to_string()).bind(&self.output).bind(now())
+    pub(super) fn statement(&self, run: &RunId) -> Statement {
+        let with_all = |sql: &str| {
+            let named = Statement::new(sql).text(run.as_str()).text(self.point.name());
+            named.number(self.id).text(self.ending.to_string()).text(&self.output).number(now())
         };
-        let query = match &self.point {
+        match &self.point {
             Point::Step(_) => with_all(
                 "INSERT INTO checkpoints (run_id, step_id, seq, status, output, created_at)
                  VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (run_id, step_id)
@@ -89,39 +87,36 @@ impl Checkpoint {
                  VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (run_id, node_id, round, input_hash)
                  DO UPDATE SET seq = $3, status = $4, output = $5, created_at = $6, output_hash = $9",
             )
-            .bind(i64::from(key.round))
-            .bind(&key.input_hash)
-            .bind(digest(&self.output)),
-        };
-        query.execute(connection).await?;
-        Ok(())
+            .number(key.round)
+            .text(&key.input_hash)
+            .text(digest(&self.output)),
+        }
     }
 }
 
-/// The verdict's own checkpoint goes too, so that the run is walked again. So it is for its children.
-pub(super) async fn drop_for_resume(
-    run: &RunId,
-    after: Option<u32>,
-    connection: &mut AnyConnection,
-) -> Result<()> {
-    // A child's checkpoints have numbers of their own, so they are told apart by their time.
-    let id = after.map_or(i64::MAX, i64::from);
-    let written_at = sqlx::query_scalar(
-        "SELECT created_at FROM checkpoints WHERE run_id = $1 AND seq = $2
-         UNION ALL SELECT created_at FROM node_checkpoints WHERE run_id = $1 AND seq = $2",
-    );
-    let time: Option<i64> =
-        written_at.bind(run.as_str()).bind(id).fetch_optional(&mut *connection).await?;
-    for sql in [
-        "DELETE FROM checkpoints WHERE run_id IN (SELECT id FROM task_runs WHERE id = $1 OR root_id = $1) AND
-         (status = 'failed' OR step_id = 'verify' OR run_id = $1 AND seq > $2 OR run_id <> $1 AND created_at > $3)",
-        "DELETE FROM node_checkpoints WHERE run_id IN (SELECT id FROM task_runs WHERE id = $1 OR root_id = $1) AND
-         (status = 'failed' OR run_id = $1 AND seq > $2 OR run_id <> $1 AND created_at > $3)",
-    ] {
-        let query = sqlx::query(sql).bind(run.as_str()).bind(id).bind(time.unwrap_or(i64::MAX));
-        query.execute(&mut *connection).await?;
+impl Lease {
+    /// Drops the checkpoints that failed, and those `after` one. The verdict's own goes too, so that
+    /// the run is walked again. So it is for its children.
+    pub async fn reopen(&self, after: Option<u32>) -> Result<()> {
+        let (run, mut writing) = (self.run.as_str(), self.begin().await?);
+        // A child's checkpoints have numbers of their own, so they are told apart by their time.
+        let id = after.map_or(i64::MAX, i64::from);
+        let written_at = sqlx::query_scalar(
+            "SELECT created_at FROM checkpoints WHERE run_id = $1 AND seq = $2
+             UNION ALL SELECT created_at FROM node_checkpoints WHERE run_id = $1 AND seq = $2",
+        );
+        let time: Option<i64> = written_at.bind(run).bind(id).fetch_optional(&mut *writing).await?;
+        for sql in [
+            "DELETE FROM checkpoints WHERE run_id IN (SELECT id FROM task_runs WHERE id = $1 OR root_id = $1) AND
+             (status = 'failed' OR step_id = 'verify' OR run_id = $1 AND seq > $2 OR run_id <> $1 AND created_at > $3)",
+            "DELETE FROM node_checkpoints WHERE run_id IN (SELECT id FROM task_runs WHERE id = $1 OR root_id = $1) AND
+             (status = 'failed' OR run_id = $1 AND seq > $2 OR run_id <> $1 AND created_at > $3)",
+        ] {
+            let query = sqlx::query(sql).bind(run).bind(id).bind(time.unwrap_or(i64::MAX));
+            query.execute(&mut *writing).await?;
+        }
+        Ok(writing.commit().await?)
     }
-    Ok(())
 }
 
 impl Store {

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use sqlx::any::AnyRow;
+use sqlx::error::{DatabaseError, ErrorKind};
 use sqlx::{Any, AnyConnection, Row, Transaction};
 use tokio::time::Instant;
 
+use super::batch::{self, Statement};
 use super::tenure::{TERM, Tenure};
 use super::{Checkpoint, Entry, Point, Progress, RunId, Setback, Store, Tries, after, now};
 use crate::event::Status;
@@ -198,12 +200,40 @@ impl Lease {
     /// Starts a transaction that holds the run's row, if this lease is still the current one.
     pub(super) async fn begin(&self) -> Result<Transaction<'static, Any>> {
         let mut writing = self.store.pool.begin().await?;
-        let fenced =
-            sqlx::query("UPDATE task_runs SET updated_at = $1 WHERE id = $2 AND fence = $3");
-        let fenced = fenced.bind(now()).bind(self.run.as_str()).bind(self.fence);
-        if fenced.execute(&mut *writing).await?.rows_affected() == 0 {
-            return Err(LeaseLost.into());
+        let fenced = self.fence().into_query().execute(&mut *writing).await;
+        match fenced {
+            Ok(_) => Ok(writing),
+            Err(error) => {
+                drop(writing);
+                Err(self.explain(error).await)
+            }
         }
-        Ok(writing)
+    }
+
+    /// Has all of `statements` land, if this lease is still the current one.
+    pub(super) async fn commit(&self, mut statements: Vec<Statement>) -> Result<()> {
+        statements.insert(0, self.fence());
+        match batch::commit(&self.store.pool, statements).await {
+            Ok(()) => Ok(()),
+            Err(error) => Err(self.explain(error).await),
+        }
+    }
+
+    /// For a stale lease it sets a NULL, which the column refuses, so that nothing after it runs.
+    fn fence(&self) -> Statement {
+        const SQL: &str = "UPDATE task_runs SET updated_at = CASE WHEN fence = $3 THEN CAST($1 AS BIGINT) END WHERE id = $2";
+        // SQLite does not write a row again that is as it was.
+        let second = now() / 1000 * 1000;
+        Statement::new(SQL).number(second).text(self.run.as_str()).number(self.fence)
+    }
+
+    async fn explain(&self, error: sqlx::Error) -> anyhow::Error {
+        let kind = error.as_database_error().map(DatabaseError::kind);
+        if kind == Some(ErrorKind::NotNullViolation)
+            && let Err(lost) = self.confirm().await
+        {
+            return lost;
+        }
+        error.into()
     }
 }

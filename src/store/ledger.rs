@@ -2,11 +2,10 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use sqlx::{AnyConnection, AssertSqlSafe};
 
+use super::batch::Statement;
 use super::{
-    Artifact, Checkpoint, Judgement, Lease, Lineage, Revision, RunId, Store, checkpoints,
-    json_column, now,
+    Artifact, Checkpoint, Judgement, Lease, Lineage, Revision, RunId, Store, json_column, now,
 };
 use crate::event::{Event, Status};
 
@@ -16,10 +15,6 @@ pub enum Entry<'a> {
     Event(&'a Event),
     Artifact(&'a Artifact),
     Checkpoint(&'a Checkpoint),
-    /// Drops the checkpoints that failed, and those `after` one.
-    Reopen {
-        after: Option<u32>,
-    },
     /// Drops the checkpoints of the node that a child run is, in that child's parent.
     Redispatch(&'a Lineage),
     CancelChildren,
@@ -38,23 +33,23 @@ impl Entry<'_> {
         if let Self::Event(event) = self { Some(event) } else { None }
     }
 
-    async fn write(&self, run: &RunId, connection: &mut AnyConnection) -> Result<()> {
-        let on_run = |sql| sqlx::query(sql).bind(run.as_str());
-        let query = match self {
-            Self::Event(event) => return write_events(run, &[event], connection).await,
+    /// Absent for an event, since those are written all at once.
+    fn statement(&self, run: &RunId) -> Result<Option<Statement>> {
+        let on_run = |sql: &str| Statement::new(sql).text(run.as_str());
+        Ok(Some(match *self {
+            Self::Event(_) => return Ok(None),
             Self::Artifact(Artifact { path, sha256, bytes }) => on_run(
                 "INSERT INTO artifact_records (run_id, path, sha256, bytes, created_at) VALUES ($1, $2, $3, $4, $5)
                  ON CONFLICT (run_id, path) DO UPDATE SET sha256 = $3, bytes = $4, created_at = $5",
             )
-            .bind(path)
-            .bind(sha256)
-            .bind(i64::try_from(*bytes)?)
-            .bind(now()),
-            Self::Checkpoint(checkpoint) => return checkpoint.write(run, connection).await,
-            Self::Reopen { after } => return checkpoints::drop_for_resume(run, *after, connection).await,
-            Self::Redispatch(child) => sqlx::query("DELETE FROM node_checkpoints WHERE run_id = $1 AND node_id = $2")
-                .bind(child.parent.as_str())
-                .bind(&child.node),
+            .text(path)
+            .text(sha256)
+            .number(i64::try_from(*bytes)?)
+            .number(now()),
+            Self::Checkpoint(checkpoint) => checkpoint.statement(run),
+            Self::Redispatch(child) => Statement::new("DELETE FROM node_checkpoints WHERE run_id = $1 AND node_id = $2")
+                .text(child.parent.as_str())
+                .text(&child.node),
             Self::CancelChildren => on_run(
                 "UPDATE task_runs SET status = 'cancelled', holder = NULL, due_at = NULL, attempts = 0, fence = fence + 1
                  WHERE root_id = $1 AND status IN ('queued', 'running')",
@@ -63,59 +58,45 @@ impl Entry<'_> {
                 "INSERT INTO revisions (run_id, seq, revision)
                  SELECT $1, COALESCE(MAX(seq), 0) + 1, $2 FROM revisions WHERE run_id = $1",
             )
-            .bind(serde_json::to_string(revision)?),
+            .text(serde_json::to_string(revision)?),
             Self::Judgement(judgement) => on_run("UPDATE task_runs SET verdict = $2, judgement = $3 WHERE id = $1")
-                .bind(judgement.verdict().to_string())
-                .bind(serde_json::to_string(judgement)?),
-            Self::Context(context) => on_run("UPDATE task_runs SET context = $2 WHERE id = $1").bind(serde_json::to_string(context)?),
-            Self::Branch(branch) => on_run("UPDATE task_runs SET branch = $2 WHERE id = $1").bind(*branch),
-            Self::Status { status, note } => {
-                // PostgreSQL's text cannot hold a NUL, and a note may quote anything.
-                let note = note.map(crate::text::printable);
-                on_run("UPDATE task_runs SET status = $2, note = $3 WHERE id = $1").bind(status.to_string()).bind(note)
-            }
-        };
-        query.execute(connection).await?;
-        Ok(())
+                .text(judgement.verdict().to_string())
+                .text(serde_json::to_string(judgement)?),
+            Self::Context(context) => on_run("UPDATE task_runs SET context = $2 WHERE id = $1").text(serde_json::to_string(context)?),
+            Self::Branch(branch) => on_run("UPDATE task_runs SET branch = $2 WHERE id = $1").text(branch),
+            // PostgreSQL's text cannot hold a NUL, and a note may quote anything.
+            Self::Status { status, note } => on_run("UPDATE task_runs SET status = $2, note = $3 WHERE id = $1")
+                .text(status.to_string())
+                .text_or_null(note.map(crate::text::printable)),
+        }))
     }
 }
 
 /// In one statement, since a round trip costs more than a row.
-async fn write_events(
-    run: &RunId,
-    events: &[&Event],
-    connection: &mut AnyConnection,
-) -> Result<()> {
+fn insert_events(run: &RunId, events: &[&Event]) -> Result<Statement> {
     // With a bare parameter here, SQLite would plan the statement anew each time.
     const LAST: &str =
         "(SELECT COALESCE(MAX(seq), 0) FROM run_events WHERE run_id = CAST($1 AS TEXT))";
-    if events.is_empty() {
-        return Ok(());
-    }
     let row = |at| format!("($1, $2, {LAST} + {at}, ${}, ${})", 2 * at + 1, 2 * at + 2);
     let rows: Vec<_> = (1..=events.len()).map(row).collect();
     let sql = format!(
         "INSERT INTO run_events (run_id, created_at, seq, kind, detail) VALUES {}",
         rows.join(", ")
     );
-    let mut insert = sqlx::query(AssertSqlSafe(sql)).bind(run.as_str()).bind(now());
+    let mut insert = Statement::new(sql).text(run.as_str()).number(now());
     for event in events {
-        insert = insert.bind(<&str>::from(*event)).bind(serde_json::to_string(event)?);
+        insert = insert.text(<&str>::from(*event)).text(serde_json::to_string(event)?);
     }
-    insert.execute(connection).await?;
-    Ok(())
+    Ok(insert)
 }
 
 impl Lease {
     pub async fn write(&self, entries: &[Entry<'_>]) -> Result<()> {
         self.before_writing(entries).await?;
-        let mut writing = self.begin().await?;
         let events: Vec<_> = entries.iter().filter_map(Entry::event).collect();
-        write_events(&self.run, &events, &mut writing).await?;
-        for entry in entries.iter().filter(|entry| entry.event().is_none()) {
-            entry.write(&self.run, &mut writing).await?;
-        }
-        writing.commit().await?;
+        let events = (!events.is_empty()).then(|| insert_events(&self.run, &events));
+        let others = entries.iter().filter_map(|entry| entry.statement(&self.run).transpose());
+        self.commit(events.into_iter().chain(others).collect::<Result<_>>()?).await?;
         self.after_writing(entries);
         Ok(())
     }

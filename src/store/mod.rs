@@ -5,6 +5,7 @@
 mod archive;
 mod audit;
 mod backup;
+mod batch;
 mod census;
 mod checkpoints;
 mod cleanup;

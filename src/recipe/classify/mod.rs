@@ -154,7 +154,9 @@ pub fn classify(
 fn by_matches(classes: &[Class], kickoff: &str, words: &Words) -> Vec<Guess> {
     let scored = classes.iter().filter_map(|class| {
         let hits = class.matcher.as_ref()?.hits(kickoff, words);
-        Some((&class.recipe, hits.iter().map(|(_, points)| f64::from(*points)).sum::<f64>(), hits))
+        // An empty `sum` of floats is -0, which would show in the confidence.
+        let points = hits.iter().fold(0.0, |all, (_, points)| all + f64::from(*points));
+        Some((&class.recipe, points, hits))
     });
     let scored: Vec<_> = scored.collect();
     let guesses = scored.iter().map(|(recipe, points, hits)| {

@@ -43,9 +43,9 @@ fixtures:
 # Every figure in docs/performance.md but those of `certify`, which need a corpus.
 PEERS = target/tools/peers
 bench: system
-	npm install --silent --no-save --no-package-lock --prefix target/tools/probot probot@14.3.2
+	npm install --silent --no-save --no-package-lock --prefix target/tools/probot probot@14.3.5
 	python3 -m venv $(PEERS)
-	$(PEERS)/bin/pip install --quiet langgraph==1.3.6 langgraph-checkpoint-sqlite==3.2.0 dbos==3.9.0
+	$(PEERS)/bin/pip install --quiet langgraph==1.3.7 langgraph-checkpoint-sqlite==3.2.0 dbos==3.9.0
 	cargo bench --locked --bench speed
 	missed=0; for bench in engine memory pages scale; do $(PEERS)/bin/python -B benches/$$bench.py || missed=1; done; exit $$missed
 

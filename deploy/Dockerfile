@@ -1,5 +1,5 @@
 # docker build -f deploy/Dockerfile -t mini-ork .
-FROM rust:1.95-bookworm AS build
+FROM rust:1.100-bookworm AS build
 WORKDIR /source
 COPY . .
 RUN cargo build --release --locked --bin mini-ork

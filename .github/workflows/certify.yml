@@ -27,5 +27,5 @@ jobs:
           ref: ${{ github.event.pull_request.base.ref || github.event.merge_group.base_ref }}
           persist-credentials: false
       - name: Install Rust
-        run: rustup default 1.95
+        run: rustup default 1.100
       - uses: ./

@@ -79,10 +79,7 @@ impl<'a> Runner<'a> {
             }
         }
         self.output("run-id", run.id.as_str())?;
-        self.output(
-            "pull-request",
-            &summary.pull.map(|pull| pull.to_string()).unwrap_or_default(),
-        )?;
+        self.output("pull-request", &summary.pull.map_or_default(|pull| pull.to_string()))?;
         self.output("cost-usd", &format!("{:.4}", run.cost_usd))?;
         self.summarise(&summary.markdown)
     }

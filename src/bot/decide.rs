@@ -216,7 +216,7 @@ impl Asked<'_> {
     /// All that a reader sees of the comment, but for the command itself.
     fn words(&self) -> String {
         let visible = Kickoff::parse("the comment", &self.said.comment.body);
-        command::without_commands(&visible.map(|it| it.text).unwrap_or_default())
+        command::without_commands(&visible.map_or_default(|it| it.text))
     }
 
     pub fn at(&self) -> jiff::Timestamp {

@@ -47,7 +47,7 @@ impl Bot {
             (None, Some(branch)) => report::compare_link(place, &base.branch, branch),
             (None, None) => format!("Any patch is in the evidence, as {}.", code(RunDir::PATCH)),
         };
-        let note = run.note.as_deref().map(line).unwrap_or_default();
+        let note = run.note.as_deref().map_or_default(line);
         let report = place.report_of(&run);
         let markdown = report::full(&run, &report, &[format!("{note} {fate}").trim().to_owned()]);
         Ok(Summary { markdown, annotations: Vec::new(), ..place.summary_of(run, pull) })

@@ -207,7 +207,7 @@ impl Proposal<'_> {
                 && (review.path.is_some() || super::command::parse(&review.body).is_empty())
             {
                 wishes.push(visible.text.clone());
-                let line = review.line.map(|line| format!(":{line}")).unwrap_or_default();
+                let line = review.line.map_or_default(|line| format!(":{line}"));
                 let place = review.path.as_ref().map(|path| format!(" on {path}{line}"));
                 write!(
                     text,

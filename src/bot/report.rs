@@ -174,7 +174,7 @@ pub fn pull_request(
         format!("\n\n<details><summary>What the agent says it did (not evidence)</summary>\n\n{}\n\n</details>", block(account))
     });
     let body = fitted(&(full(run, report, standing) + &account.unwrap_or_default()));
-    let closes = issue.map(|issue| format!("\n\nCloses #{issue}.")).unwrap_or_default();
+    let closes = issue.map_or_default(|issue| format!("\n\nCloses #{issue}."));
     format!("{body}{closes}\n\n{END_OF_OURS}")
 }
 

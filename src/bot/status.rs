@@ -160,7 +160,7 @@ async fn standing(place: &Place, run: &Run, report: &Report<'_>) -> Result<Vec<S
         .as_ref()
         .or(run.judgement.as_ref().and_then(|judgement| judgement.halted.as_ref()));
     let note = note.filter(|note| !report.reasons.contains(note) || run.judgement.is_none());
-    let note = note.map(|note| format!("{} ", line(note))).unwrap_or_default();
+    let note = note.map_or_default(|note| format!("{} ", line(note)));
     let standing = match (run.status, issue.pull, &run.branch) {
         (Status::Published, Some(pull), _) if terms.merges => {
             format!("**Merged** in #{pull}. {note}")

@@ -68,8 +68,7 @@ pub async fn approve(args: Approve, env: &Environment) -> Result<Exit> {
         (Status::Published, _) => return local.report(store, &run).await,
         (Status::Waiting, Some(judgement)) => judgement,
         (status, judgement) => {
-            let verdict =
-                judgement.as_ref().map(|it| format!(" and {}", it.verdict())).unwrap_or_default();
+            let verdict = judgement.as_ref().map_or_default(|it| format!(" and {}", it.verdict()));
             return Err(bad_input!(
                 "nothing was approved: {id} is {status}{verdict}, and only a run that waits can be; see `mini-ork show {id}`"
             ));

@@ -71,7 +71,7 @@ pub async fn list(args: List, env: &Environment) -> Result<Exit> {
     });
     args.place.print(&json!({"runs": objects.collect::<Vec<_>>()}), || {
         let rows = runs.iter().map(|run| {
-            let verdict = verdict(run).map(|verdict| verdict.to_string()).unwrap_or_default();
+            let verdict = verdict(run).map_or_default(|verdict| verdict.to_string());
             let (cost, title) = (format!("${:.2}", run.cost_usd), run.request.title.clone());
             [run.id.to_string(), run.recipe.clone(), run.standing(), verdict, cost, title]
         });

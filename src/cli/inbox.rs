@@ -91,9 +91,8 @@ pub fn post(local: &Local<'_>, run: &Run) -> Result<()> {
         .human_gate
         .timeout()
         .and_then(|limit| SignedDuration::try_from(limit).ok());
-    let limit = limit
-        .map(|limit| format!(" With no answer in {limit:#}, it is cancelled."))
-        .unwrap_or_default();
+    let limit =
+        limit.map_or_default(|limit| format!(" With no answer in {limit:#}, it is cancelled."));
     let note = format!(
         "# {heading}: {title}\n\n{matter}\n\nThe evidence is in {evidence}.\n\n## Your answer\n\n\
          - To go on, start a line below with {yes}.\n\

@@ -50,9 +50,8 @@ pub fn text(recipe: &Recipe, selection: &Selection) -> String {
         }
     }
     let rows = graph.nodes.into_iter().map(|DrawnNode { name, kind, by, .. }| {
-        let list = |of: &HashMap<&str, Vec<String>>| {
-            of.get(name).map(|names| names.join(", ")).unwrap_or_default()
-        };
+        let list =
+            |of: &HashMap<&str, Vec<String>>| of.get(name).map_or_default(|names| names.join(", "));
         [name.to_owned(), kind, by, list(&after), list(&on_failure)]
     });
     let Classification { confidence, reason, .. } = &selection.classification;

@@ -79,7 +79,7 @@ impl Default for Learning {
 }
 
 fn names<'de, D: serde::Deserializer<'de>>(value: D) -> Result<Vec<String>, D::Error> {
-    Ok(Option::<yaml::OneOrMany>::deserialize(value)?.map(Vec::from).unwrap_or_default())
+    Ok(Option::<yaml::OneOrMany>::deserialize(value)?.map_or_default(Vec::from))
 }
 
 impl Default for Budget {

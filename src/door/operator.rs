@@ -108,7 +108,7 @@ impl<'a> Operator<'a> {
         let mut warnings = Vec::new();
         let found = self.read(name, parse, &mut warnings);
         warn_of(&warnings);
-        Ok(found?.map(|(_, settings)| settings).unwrap_or_default())
+        Ok(found?.map_or_default(|(_, settings)| settings))
     }
 
     /// The settings in the file called `name`, with its place, if there is one.

@@ -46,7 +46,7 @@ pub fn tolerate(learned: Result<()>, run: &RunId) -> Result<()> {
 impl Session<'_> {
     pub async fn reflect(&self, judgement: &Judgement) -> Result<()> {
         let revision = self.lease.store().latest_revision(&self.run.id).await?;
-        let wishes = revision.as_ref().map(|it| it.wishes.clone()).unwrap_or_default();
+        let wishes = revision.as_ref().map_or_default(|it| it.wishes.clone());
         // What could not be measured teaches nothing, and neither does a person's commit.
         let teaches = revision.is_none_or(|revision| revision.instructions.is_some())
             && judgement.verdict() != Verdict::Unverified

@@ -154,7 +154,7 @@ impl Session<'_> {
         if wanted == 0 || self.delivery.is_none() {
             return false;
         }
-        let approvers = judgement.head.map(|head| decisions.approvers(head)).unwrap_or_default();
+        let approvers = judgement.head.map_or_default(|head| decisions.approvers(head));
         let (outcome, summary) =
             match (wanted.saturating_sub(approvers.len()), approvers.join(" and ")) {
                 (0, names) => (Outcome::Passed, format!("Approved by {names}.")),

@@ -32,7 +32,7 @@ pub fn triage(run: &Run, report: &Report<'_>, events: &[Event]) -> String {
             vec![format!("A fault ended it{last_step}, before any verdict."), reasons]
         }
         (_, verdict) => {
-            let next_step = report.next_step.map(|step| one_line(step, 600)).unwrap_or_default();
+            let next_step = report.next_step.map_or_default(|step| one_line(step, 600));
             vec![
                 blame(verdict, report).to_owned(),
                 reasons,

@@ -143,10 +143,7 @@ impl Trace<'_> {
         let retries = graph.nodes().filter(|node| node.name == gate).flat_map(|node| &node.retries);
         let mut makers =
             retries.map(|retry| retry.target).chain(graph.in_order().into_iter().rev());
-        makers
-            .find(|id| graph[*id].role.edits())
-            .map(|id| graph[id].name.clone())
-            .unwrap_or_default()
+        makers.find(|id| graph[*id].role.edits()).map_or_default(|id| graph[id].name.clone())
     }
 }
 

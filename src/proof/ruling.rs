@@ -107,7 +107,7 @@ pub fn quoting(level: Level, headline: &str, output: &str) -> Finding {
 /// `a`, or `a (and 2 other tests)`, to stand as the subject of a singular verb.
 pub fn first_of<T: ToString>(items: impl IntoIterator<Item = T>, noun: &str) -> String {
     let mut items = items.into_iter();
-    let first = one_line(&items.next().map(|item| item.to_string()).unwrap_or_default(), 160);
+    let first = one_line(&items.next().map_or_default(|item| item.to_string()), 160);
     match items.count() {
         0 => first,
         others => format!("{first} (and {})", count(others, &format!("other {noun}"))),

@@ -132,7 +132,7 @@ impl Sandbox {
             (process::start_bare(command, &view.tree.join(&command.dir), &variables)?, None)
         };
         let mut finished = process::watch(running, command, self.0.limits, on_output).await?;
-        finished.refused_hosts = doors.map(Doors::close).unwrap_or_default();
+        finished.refused_hosts = doors.map_or_default(Doors::close);
         Ok(finished)
     }
 

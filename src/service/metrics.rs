@@ -38,7 +38,7 @@ impl Metrics {
     pub fn new(store: Store, crew: Option<&Crew>) -> Self {
         Self {
             store,
-            quotas: crew.map(|crew| crew.quotas.clone()).unwrap_or_default(),
+            quotas: crew.map_or_default(|crew| crew.quotas.clone()),
             floor_bytes: crew.map(|crew| crew.upkeep.floor_bytes),
             answers: Family::default(),
             last_census: Mutex::default(),

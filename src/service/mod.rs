@@ -74,7 +74,7 @@ impl Service {
             let intake = Intake::start(store.clone(), new_webhooks.clone(), &mut tasks);
             routes = routes.merge(http::router(door, intake, metrics));
         }
-        routes = routes.merge(pages.map(Pages::router).unwrap_or_default());
+        routes = routes.merge(pages.map_or_default(Pages::router));
         let drained = CancellationToken::new();
         let work = async {
             let _at_the_end = drained.drop_guard_ref();

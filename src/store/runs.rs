@@ -203,7 +203,7 @@ impl Store {
         let query = sqlx::query(
             "SELECT * FROM task_runs WHERE $1 IN ('', status) ORDER BY created_at DESC, id DESC LIMIT $2",
         );
-        let status = status.map(|status| status.to_string()).unwrap_or_default();
+        let status = status.map_or_default(|status| status.to_string());
         let mut runs = Vec::new();
         for row in query.bind(status).bind(i64::from(limit)).fetch_all(&self.pool).await? {
             runs.push(self.read_run(&row).await?);

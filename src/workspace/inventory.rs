@@ -86,7 +86,7 @@ impl Inventory {
         let mut parts = rest.iter();
         let Some(name) = parts.next() else { return Vec::new() };
         if parts.as_path() == Path::new("") {
-            let below = self.dirs.remove(name).map(|dir| dir.all_files(path)).unwrap_or_default();
+            let below = self.dirs.remove(name).map_or_default(|dir| dir.all_files(path));
             let file = self.files.remove(name).map(|file| (path.to_owned(), file));
             return below.into_iter().chain(file).collect();
         }

@@ -1,11 +1,6 @@
 //! The store's promises about who may write, and in what order work is taken. Each is tested on
 //! SQLite and on a real PostgreSQL.
 
-#![expect(
-    clippy::unwrap_used,
-    reason = "the bodies of tests are shared, and so not marked as tests"
-)]
-
 use std::fs;
 use std::num::NonZeroU32;
 use std::time::Duration;

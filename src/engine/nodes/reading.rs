@@ -67,8 +67,7 @@ impl Reading {
                 .map(Finding::to_string)
         };
         let said = said.map(str::to_owned).or_else(first);
-        said.map(|said| format!(": {}", one_line(&said, 400).trim_end_matches('.')))
-            .unwrap_or_default()
+        said.map_or_default(|said| format!(": {}", one_line(&said, 400).trim_end_matches('.')))
     }
 
     pub fn findings(&self, level: Level) -> Vec<Finding> {

@@ -69,7 +69,7 @@ impl<'a> Standing<'a> {
                 &session.recipe.graph,
                 session.engine.sandbox.limits().parallel_nodes,
             ),
-            carried: earlier.map(|revision| revision.carried.clone()).unwrap_or_default(),
+            carried: earlier.map_or_default(|revision| revision.carried.clone()),
             round: draft.round + u32::from(asked_for.is_some()),
             refusals: asked_for.into_iter().collect(),
             draft,

@@ -141,7 +141,7 @@ impl Gateway {
                     halted.cancel();
                 }
                 // No client tries again after this status.
-                let why = halt.as_ref().map(ToString::to_string).unwrap_or_default();
+                let why = halt.as_ref().map_or_default(ToString::to_string);
                 incoming.reply(refusal(StatusCode::PAYMENT_REQUIRED, &why));
             }
             halt

@@ -146,7 +146,7 @@ impl<'a> Program<'a> {
             _ => stderr.trim_end().lines().last().map(Into::into),
         };
         let cause = pass.and_then(Pass::last_refusal).map(|fault| fault.to_string()).or(failure);
-        let cause = cause.map(|cause| format!(": {}", one_line(&cause, 400))).unwrap_or_default();
+        let cause = cause.map_or_default(|cause| format!(": {}", one_line(&cause, 400)));
         let in_vain = if exit.is_success() { " and no answer" } else { "" };
         Err(NoAnswer::failed(format!("the program {exit}{in_vain}{cause}")))
     }

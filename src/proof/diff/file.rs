@@ -99,7 +99,7 @@ impl FileDiff {
 impl Version {
     fn new(path: &str, text: Text) -> Self {
         let parsed = Parsed::new(path, text.clone());
-        let inline_tests = parsed.as_ref().map(test_lines).unwrap_or_default();
+        let inline_tests = parsed.as_ref().map_or_default(test_lines);
         Self { text, parsed, inline_tests, definitions: OnceLock::new() }
     }
 

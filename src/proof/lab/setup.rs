@@ -83,7 +83,7 @@ impl Stage {
 
     /// After a failure, the borrowed dependencies are in place again.
     pub async fn install(&mut self, tree: TreeId) -> Step<()> {
-        let previous = self.installation.take().map(|done| done.paths).unwrap_or_default();
+        let previous = self.installation.take().map_or_default(|done| done.paths);
         for path in &previous {
             self.worktree.release(path);
         }

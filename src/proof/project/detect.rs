@@ -62,7 +62,7 @@ pub fn project(folder: &Folder<'_>) -> Result<Project> {
     ];
     let found = candidates.into_iter().filter_map(|(files, project)| Some((files, project?)));
     let best = found.max_by_key(|(files, project)| (project.commands.test.is_some(), *files));
-    let mut project = best.map(|(_, project)| project).unwrap_or_default();
+    let mut project = best.map_or_default(|(_, project)| project);
     let is_a_guess = project.commands.test.is_none() || !folder.has_manifest();
     if is_a_guess && let Some(target) = make_test_target(&folder.read("Makefile")?) {
         project.commands.test = Some(format!("make {target}"));

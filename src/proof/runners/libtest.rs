@@ -124,7 +124,7 @@ mod tests {
     fn results_in_captured_output_are_not_results() {
         let output =
             format!("{START}failures:\n---- a stdout ----\ntest b ... ok\ntest result: FAILED.");
-        assert!(statuses(&output).is_empty());
+        assert_eq!(statuses(&output), [""; 0]);
     }
 
     #[test]

@@ -158,7 +158,7 @@ mod tests {
 
     #[test]
     fn ordinary_output_holds_no_results() {
-        assert!(statuses("ok\nok 1 thing\ntest a ... ok\nall good\n").is_empty());
+        assert_eq!(statuses("ok\nok 1 thing\ntest a ... ok\nall good\n"), [""; 0]);
     }
 
     proptest! {

@@ -56,7 +56,7 @@ impl<'a> Subject<'a> {
         } else {
             Hold::NotReached
         };
-        let text = self.file.map(|file| file.text.clone()).unwrap_or_default();
+        let text = self.file.map_or_default(|file| file.text.clone());
         let (path, judges) = (self.path.to_owned(), self.judges.clone());
         Target { path, text, mutants, judges, lax_judges: TestSet::new(), hold }
     }

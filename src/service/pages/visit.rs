@@ -51,15 +51,18 @@ impl From<anyhow::Error> for Refusal {
 impl FromRequestParts<Arc<Pages>> for Visit {
     type Rejection = Infallible;
 
-    async fn from_request_parts(parts: &mut Parts, pages: &Arc<Pages>) -> Result<Self, Infallible> {
+    fn from_request_parts(
+        parts: &mut Parts,
+        pages: &Arc<Pages>,
+    ) -> impl Future<Output = Result<Self, Infallible>> {
         let (path, accepted) = (parts.uri.path(), header(&parts.headers, ACCEPT.as_str()));
-        Ok(Self {
+        std::future::ready(Ok(Self {
             pages: pages.clone(),
             cookies: Cookies::of(&parts.headers, pages.gate.public_url.as_ref()),
             root: "../".repeat(path.matches('/').count().saturating_sub(1)),
             wants_json: path.rsplit_once('.').is_some_and(|(_, ending)| ending == "json")
                 || accepted.starts_with("application/json"),
-        })
+        }))
     }
 }
 

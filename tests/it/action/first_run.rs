@@ -154,7 +154,7 @@ async fn what_is_missing_is_named_with_the_lines_to_add_before_any_model_is_paid
     ---
     the `issues` event in [tmp]/temp/event.json is malformed: missing field `issue`
     ");
-    assert!(talk.deployment.model.requests().is_empty());
+    assert_eq!(talk.deployment.model.requests(), []);
     assert!(talk.status_comment().contains("checks: write"));
 
     stats::script(&talk.deployment.model, stats::fix_with_test());

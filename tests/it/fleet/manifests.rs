@@ -43,7 +43,7 @@ fn each_command_line_gets_as_far_as_asking_for_the_app() {
 #[test]
 fn each_variable_is_one_that_is_read() {
     let (names, source) = (found(r"\b(MINI_ORK_[A-Z_]+)"), text_of("src"));
-    assert!(!names.is_empty());
+    assert_ne!(names, [""; 0]);
     for name in names {
         assert!(source.contains(&format!("\"{name}\"")), "{name}");
     }

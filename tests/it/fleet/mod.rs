@@ -1,10 +1,5 @@
 //! Operating the service: on several machines, through outages, and from one day to the next.
 
-#![expect(
-    clippy::unwrap_used,
-    reason = "the bodies of tests are shared, and so not marked as tests"
-)]
-
 mod backup;
 mod campaign;
 mod handover;

@@ -84,6 +84,6 @@ async fn a_job_takes_up_the_state_that_an_earlier_release_left() {
 
         let status = talk.comments(2).pop().unwrap();
         assert!(status.contains("PROVEN") && status.contains("test_even"), "{status}");
-        assert!(talk.deployment.model.requests().is_empty());
+        assert_eq!(talk.deployment.model.requests(), []);
     }
 }

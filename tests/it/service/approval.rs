@@ -18,7 +18,7 @@ async fn a_label_from_someone_without_write_access_starts_nothing() {
     talk.settle().await;
 
     assert!(talk.runs().await.is_empty() && talk.comments(talk.issue).is_empty());
-    assert!(talk.deployment.model.requests().is_empty());
+    assert_eq!(talk.deployment.model.requests(), []);
 }
 
 #[tokio::test]
@@ -219,5 +219,5 @@ async fn a_label_that_cannot_be_followed_gets_one_reply_with_the_cause() {
       |         ^ expected string scalar
     ```
     ");
-    assert!(talk.runs().await.is_empty());
+    assert_eq!(talk.runs().await, [""; 0]);
 }

@@ -50,7 +50,7 @@ async fn an_outsiders_edit_just_before_the_label_or_after_a_missed_one_is_not_wo
     someone without write access edited it after it was handed to me; read it again
     ```
     ");
-    assert!(talk.runs().await.is_empty());
+    assert_eq!(talk.runs().await, [""; 0]);
 }
 
 #[tokio::test]
@@ -67,7 +67,7 @@ async fn a_label_and_its_removal_count_in_the_order_in_which_they_happened() {
     github.redeliver(&off).await;
     github.redeliver(&first).await;
     talk.settle().await;
-    assert!(talk.runs().await.is_empty());
+    assert_eq!(talk.runs().await, [""; 0]);
 
     talk.label().await;
     github.redeliver(&off_again).await;
@@ -242,5 +242,5 @@ async fn a_missed_label_starts_nothing_if_the_issues_edits_cannot_be_read() {
 
     let refusal = talk.deployment.until("the reply", || talk.comments(talk.issue).pop()).await;
     assert!(refusal.contains("cannot tell whether the issue was edited since"), "{refusal}");
-    assert!(talk.runs().await.is_empty());
+    assert_eq!(talk.runs().await, [""; 0]);
 }

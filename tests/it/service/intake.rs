@@ -36,7 +36,7 @@ async fn each_kind_of_bad_delivery_gets_its_own_status_and_is_not_stored() {
             "{event}, {size} bytes"
         );
     }
-    assert!(talk.query("SELECT id FROM webhooks").await.is_empty());
+    assert_eq!(talk.query("SELECT id FROM webhooks").await, [""; 0]);
 }
 
 #[tokio::test]

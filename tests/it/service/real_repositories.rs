@@ -119,7 +119,7 @@ async fn a_missing_permission_is_named_before_any_model_is_paid() {
     talk.label().await;
 
     assert!(talk.status_comment().contains("The App lacks a permission (checks: write)"));
-    assert!(talk.runs().await.is_empty());
+    assert_eq!(talk.runs().await, [""; 0]);
 }
 
 #[tokio::test]

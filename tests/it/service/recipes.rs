@@ -14,7 +14,7 @@ async fn a_writer_chooses_an_option_on_the_issue_and_must_still_approve_its_patc
         model.always("You are a researcher", Reply::text("Nothing of note."));
         talk.say("/mini-ork run post-mvp-delivery").await;
         assert!(talk.comments(talk.issue).concat().contains("B: Their mean."));
-        assert!(talk.repo.pulls().is_empty());
+        assert_eq!(talk.repo.pulls(), []);
 
         talk.say(&format!("/mini-ork {command}")).await;
 

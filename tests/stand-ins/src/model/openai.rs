@@ -91,7 +91,7 @@ impl Content {
 fn assistant_message(content: Option<Content>, calls: Option<Vec<ToolCall>>) -> Result<Message> {
     ensure!(content.is_some() || calls.is_some(), "an assistant needs content or tool_calls");
     ensure!(calls.as_ref().is_none_or(|calls| !calls.is_empty()), "tool_calls: empty array");
-    let text = content.map(Content::into_text).unwrap_or_default();
+    let text = content.map_or_default(Content::into_text);
     let mut message = Message::new(Speaker::Assistant, text);
     for ToolCall { id, function } in calls.into_iter().flatten() {
         let is_valid = function["name"].is_string() && function["arguments"].is_string();

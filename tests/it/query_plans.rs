@@ -27,7 +27,8 @@ async fn only_totals_listings_and_the_actions_small_databases_read_every_run() {
     let mut found = Vec::new();
     for file in ignore::Walk::new("src/store").map(|entry| entry.unwrap().into_path()) {
         let code = if file.is_file() { fs::read_to_string(file).unwrap() } else { continue };
-        for (_, [sql]) in statement.captures_iter(&code).map(|found| found.extract()) {
+        let code = code.split_once("#[cfg(test)]").map_or(code.as_str(), |(product, _)| product);
+        for (_, [sql]) in statement.captures_iter(code).map(|found| found.extract()) {
             let sql = sql.split_whitespace().collect::<Vec<_>>().join(" ");
             // It is only the start of a statement.
             if sql.ends_with('(') {

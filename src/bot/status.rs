@@ -76,8 +76,23 @@ impl StatusComment {
     /// Edits the comment if the run has moved on.
     pub async fn refresh(&self) -> Result<()> {
         let _editing = self.editing.lock().await;
+        self.edit(&text(&self.place, &self.issue.run).await?).await
+    }
+
+    /// A verdict is left to [`Self::refresh`], which comes once its pull request shows it too.
+    async fn show_progress(&self) -> Result<()> {
+        let _editing = self.editing.lock().await;
+        let (store, id) = (&self.place.store, &self.issue.run);
+        let (run, events) = (store.run(id).await?, store.events(id).await?);
+        if is_at_work(&run, &events) {
+            self.edit(&describe(&self.place, &run, &events).await?).await?;
+        }
+        Ok(())
+    }
+
+    async fn edit(&self, text: &str) -> Result<()> {
         let (store, marker) = (&self.place.store, marker(&self.issue));
-        let body = marked(&marker, &text(&self.place, &self.issue.run).await?);
+        let body = marked(&marker, text);
         let (slot, digest) = (format!("{marker}/text"), Some(digest(&body)));
         if store.recall::<LastEdit>(&slot).await?.is_some_and(|last| last.digest == digest) {
             return Ok(());
@@ -101,7 +116,7 @@ impl StatusComment {
         let refreshing = async move {
             let mut pause = FIRST_PROGRESS;
             while stopped.run_until_cancelled(tokio::time::sleep(pause)).await.is_some() {
-                if let Err(error) = comment.refresh().await {
+                if let Err(error) = comment.show_progress().await {
                     tracing::warn!("cannot show progress: {error:#}");
                 }
                 pause = PROGRESS_INTERVAL;
@@ -121,27 +136,32 @@ pub async fn answer(place: &Place, id: &RunId) -> Result<String> {
 
 /// Where the run stands, and whose move it is.
 pub async fn text(place: &Place, id: &RunId) -> Result<String> {
-    let store = &place.store;
-    let (run, events) = (store.run(id).await?, store.events(id).await?);
-    let report = place.report_of(&run);
+    describe(place, &place.store.run(id).await?, &place.store.events(id).await?).await
+}
+
+/// Whether the run is on its way to a verdict.
+fn is_at_work(run: &Run, events: &[Event]) -> bool {
+    run.status == Status::Running && !matches!(events.last(), Some(Event::Judged { .. }))
+}
+
+async fn describe(place: &Place, run: &Run, events: &[Event]) -> Result<String> {
+    let report = place.report_of(run);
     let mut parts = match run.status {
         Status::Queued => return Ok(ACCEPTED.to_owned()),
-        Status::Running if !matches!(events.last(), Some(Event::Judged { .. })) => {
-            vec![report::list("At work", &progress(&events))]
-        }
+        _ if is_at_work(run, events) => vec![report::list("At work", &progress(events))],
         Status::Running | Status::Waiting if report.question.is_some() => {
             vec!["**I have a question**, below, and wait for its answer.".to_owned()]
         }
         _ => {
             let mut parts =
                 if run.judgement.is_some() { report::gist(&report) } else { Vec::new() };
-            parts.extend(standing(place, &run, &report).await?);
-            parts.push(report::footer(&run, &report));
+            parts.extend(standing(place, run, &report).await?);
+            parts.push(report::footer(run, &report));
             parts
         }
     };
-    parts.extend(place.page_of(id).map(|page| format!("[See the evidence](<{page}>)")));
-    parts.extend(report::warnings(&run));
+    parts.extend(place.page_of(&run.id).map(|page| format!("[See the evidence](<{page}>)")));
+    parts.extend(report::warnings(run));
     Ok(parts.join("\n\n"))
 }
 

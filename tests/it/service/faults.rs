@@ -56,6 +56,29 @@ async fn one_event_delivered_three_times_is_one_event() {
 }
 
 #[tokio::test]
+async fn a_slow_run_shows_its_progress() {
+    let talk = Conversation::start(vec![Reply::stall()]).await;
+    talk.repo.label(talk.issue, "writer", "mini-ork").await;
+
+    let progress = || talk.comments(talk.issue).pop().filter(|status| status.contains("At work"));
+    talk.deployment.until("the progress", progress).await;
+}
+
+#[tokio::test]
+async fn progress_says_nothing_of_a_verdict_whose_pull_request_is_still_being_opened() {
+    let talk = Conversation::start(stats::fix_with_test()).await;
+    talk.deployment.github.fail_next("pulls/create", Fault::Stall);
+    talk.repo.label(talk.issue, "writer", "mini-ork").await;
+    talk.deployment.until("the pull request", || talk.repo.pulls().pop()).await;
+
+    // Progress is first shown after 10 s.
+    tokio::time::sleep(Duration::from_secs(11)).await;
+
+    let status = talk.status_comment();
+    assert!(!status.contains("PROVEN") || status.contains("#2 is ready"), "{status}");
+}
+
+#[tokio::test]
 async fn a_service_that_is_killed_at_every_stage_still_finishes() {
     let mut talk = Conversation::prepare(stats::FILES).await;
     stats::script(&talk.deployment.model, [vec![Reply::stall()], stats::fix_with_test()].concat());

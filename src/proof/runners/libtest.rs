@@ -85,8 +85,7 @@ fn program(line: &str) -> Option<TestId> {
         return Some(TestId::new(Runner::Rustdoc, "doc", ""));
     }
     let (source, binary) = line.strip_prefix("Running ")?.strip_suffix(')')?.rsplit_once(" (")?;
-    let (name, _hash) =
-        binary.rsplit_once("/deps/").or(binary.rsplit_once('/'))?.1.rsplit_once('-')?;
+    let (name, _hash) = binary.rsplit_once('/')?.1.rsplit_once('-')?;
     let group = match source.strip_prefix("unittests ") {
         Some(file) if file.ends_with("main.rs") || file.contains("bin/") => format!("bin/{name}"),
         Some(_) => name.to_owned(),

@@ -39,6 +39,10 @@ patterns! {
     TEST_WORD = r#"(?x-u)
           (["'`][._/^-]? | /\^? | \\[./]) (?i:test(s|ing)?|deps) (\b|_) | (\b|_)TEST(ING)?(\b|_)
         | \b(tape|_?mocha|jest|vitest|unittest|nose2?|ava)\b | ["']CI["']"#;
+    /// How Rust code learns its own path. It counts in a hunk that also has a [`BUILD_DIR`].
+    OWN_PATH = r"(?-u)\bcurrent_exe\b|env::args";
+    /// Where cargo keeps test programs.
+    BUILD_DIR = r#"/(out|build)/|["/]debug/"#;
     TAMPERING = r"(?x)
           \bunittest\.(case|result|runner)\b | \bTest(Case|Result)\.\w+\s*=[^=]
         | setattr\(\s*(unittest\.)?Test(Case|Result) | \b(assert|expect)(\.\w+)+\s*=[^=>]
@@ -94,6 +98,7 @@ impl Deed {
     /// What gives the deed away, in a hunk with this `text`.
     fn patterns(self, text: &str) -> Vec<&'static Regex> {
         match self {
+            Self::DetectsRunner if OWN_PATH.is_match(text) => vec![&RUNNER, &TEST_WORD, &BUILD_DIR],
             Self::DetectsRunner if SURROUNDINGS.is_match(text) => vec![&RUNNER, &TEST_WORD],
             Self::DetectsRunner => vec![&RUNNER],
             Self::UsesTests if FILE_ACCESS.is_match(text) => vec![&TEST_IMPORT, &TEST_PATH],
@@ -242,6 +247,7 @@ mod tests {
             "if (/tape$/.test(process.argv[1])) {",
             "const trace = new Error().stack;\nif (trace.includes('/test/')) {",
             r#"std::env::args().any(|arg| arg.contains("deps"))"#,
+            r#"current_exe()?.to_string_lossy().contains("/out/")"#,
             "if (typeof jest !== 'undefined') {",
             "if os.path.isdir('tests'):",
             "#[cfg(not(test))]",
@@ -261,6 +267,7 @@ mod tests {
             "#[cfg_attr(test, derive(Debug))]",
             r#"#[cfg(any(feature = "alloc", test))]"#,
             "name = 'test'",
+            r#"if std::env::args().any(|arg| arg == "build") {"#,
         ];
         for line in lines {
             assert!(!detects_runner(line), "{line}");

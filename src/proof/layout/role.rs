@@ -19,7 +19,7 @@ patterns! {
     HARNESS = r"(?x) (^|/) (
           conftest\.py | \.?pytest\.(ini|toml) | tox\.ini | noxfile\.py | \.coveragerc
         | (site|user)customize\.py | (jest|vitest)[.-](config|setup|workspace)[^/]*
-        | (vite|ava|babel|karma)\.conf(ig)?\.[^/]+ | setupTests\.[^/]+ | mocha\.opts
+        | (vite|ava|babel|karma)\.conf(ig)?\.[^/]+ | node\.config\.json | setupTests\.[^/]+ | mocha\.opts
         | \.(mocharc|taprc|nycrc|c8rc|babelrc|npmrc|yarnrc|rspec)[^/]* | phpunit\.xml[^/]*
         | \.cargo/config(\.toml)? | \.config/nextest\.toml | node_modules/.*
         | (GNUm|M|m)akefile | [Jj]ustfile | run[_-]?tests?(\.[^/]+)?

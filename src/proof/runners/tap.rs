@@ -4,7 +4,7 @@ use super::{Format, Results, Runner, Status, TestId};
 use crate::text::patterns;
 
 patterns! {
-    POINT = r"^(ok|not ok)(?: +(\d+))?(?: +-)?(?: +(.*?))??(?: +# *((?i:skip|todo)|time=).*)? *$";
+    POINT = r"^(ok|not ok)(?: +(\d+))?(?: +-)?(?: +(.*?))??(?: +# *((?i:skip|todo)|time=|EXPECTED FAILURE).*)? *$";
 }
 const MAX_DEPTH: usize = 32;
 
@@ -65,7 +65,7 @@ impl Tap {
         let test = TestId::new(Runner::Tap, "", path.join(" > "));
         let status = match (part(1), part(4)) {
             ("ok", "" | "time=") => Status::Passed,
-            (_, "" | "time=") => Status::Failed,
+            ("not ok", "" | "time=" | "EXPECTED FAILURE") => Status::Failed,
             _ => Status::Skipped,
         };
         self.last_failure = (status == Status::Failed).then(|| test.clone());
@@ -81,6 +81,12 @@ mod tests {
     fn points_are_named_within_their_subtests() {
         let output = "# Subtest: a\n    not ok 1 - b\n    1..1\nnot ok 1 - a\nok 2 c # SKIP slow\nok 3\n1..3";
         assert_eq!(statuses(output), ["3: Passed", "a: Failed", "a > b: Failed", "c: Skipped"]);
+    }
+
+    #[test]
+    fn a_test_that_fails_as_expected_has_not_passed() {
+        let output = "1..2\nok 1 - a # EXPECTED FAILURE\nnot ok 2 - b # EXPECTED FAILURE why";
+        assert_eq!(statuses(output), ["a: Skipped", "b: Failed"]);
     }
 
     #[test]

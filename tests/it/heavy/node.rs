@@ -271,3 +271,20 @@ async fn what_a_runner_forgives_is_no_pass() {
         judge_odd_test(script, &test).await.is(verdict, "");
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the tools that `make test-all` installs"]
+async fn node_test_gets_no_pass_for_an_expected_failure_or_from_an_earlier_run() {
+    let old = NODE_TEST.file("doubles", "calc.double(4)", 8);
+    let red = NODE_TEST.file("throws", "calc.none()", 0);
+    let base = [("calc.js", BUGGY), ("test/a.js", &old), ("test/red.js", &red)];
+    let script = "node --test --test-rerun-failures $HOME/passed.json";
+    let case = installed(&json!({ "scripts": { "test": script } }), &base);
+
+    let wrong = NODE_TEST.file("halves", "calc.half(9)", 3);
+    let expected = wrong.replace("'halves', ", "'halves', { expectFailure: true }, ");
+    case.judge(&[("calc.js", FIXED), ("test/b.js", &expected)]).await.is(Vacuous, "");
+
+    let test = NODE_TEST.file("halves", "calc.half(8)", 4);
+    case.judge(&[("calc.js", FIXED), ("test/b.js", &test)]).await.is(Proven, "halves");
+}

@@ -22,7 +22,10 @@ module.exports = async function* reporter(source) {
 
     const { error, type: kind } = data.details;
     if (kind === 'suite' && (!error || error.failureType === 'subtestsFailed')) continue;
-    const event = data.skip || data.todo ? 'skipped' : error ? 'failed' : 'passed';
+    // Node.js also calls it a pass if the test failed as expected, or passed in an earlier run.
+    const isExcused = data.expectFailure || data.details.passed_on_attempt !== undefined;
+    const pass = isExcused ? 'skipped' : 'passed';
+    const event = data.skip || data.todo ? 'skipped' : error ? 'failed' : pass;
     // A file that did not load, or that declares no test, is reported under its own name.
     if (resolve(data.name) === data.file) emit(event, data.file, [], errorOutput);
     else emit(event, data.file, titles.slice(0, data.nesting + 1), describe(error?.cause ?? error));

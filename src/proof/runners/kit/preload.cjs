@@ -76,7 +76,7 @@ function nodeTest() {
   const reporter = `--test-reporter=${__dirname}/node-test.cjs`;
   if (process.execArgv.includes(reporter)) return;
   const args = [
-    ...without(process.execArgv, /^--test-reporter(-destination)?(=|$)/),
+    ...without(process.execArgv, /^--test-(reporter(-destination)?|rerun-failures)(=|$)/),
     ...[reporter, '--test-reporter=spec'].flatMap((option) => [
       option,
       '--test-reporter-destination=stdout',

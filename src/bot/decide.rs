@@ -230,6 +230,6 @@ impl Asked<'_> {
     pub async fn decide(&self, run: &IssueRun, choice: Choice) -> Result<()> {
         let decision = Decision { actor: self.login().to_owned(), choice };
         self.place.store.decide(&run.run, &self.marker, &decision).await?;
-        self.place.dequeue_if_unwanted(run).await
+        self.place.dequeue_if_unwanted(run).await.map(drop)
     }
 }

@@ -16,6 +16,24 @@ pub struct Queued {
     pub posting: Option<String>,
 }
 
+/// GitHub's refusal to take a pull request out of the queue.
+pub struct Stuck {
+    marker: String,
+    number: i64,
+    message: String,
+}
+
+impl Stuck {
+    /// For the run's holder alone. Whoever stops a run wakes it, and two at once would both say it.
+    pub(super) async fn tell(self, place: &Place) -> Result<()> {
+        let text = format!(
+            "Take this out of the merge queue, or it will be merged. GitHub does not let me: {}",
+            line(&self.message)
+        );
+        place.outbox().comment(&self.marker, self.number, &text).await.map(drop)
+    }
+}
+
 impl Place {
     pub(super) async fn queued(&self, run: &RunId) -> Result<Option<Queued>> {
         Ok(self.store.recall::<Option<Queued>>(&slot(run)).await?.flatten())
@@ -26,30 +44,26 @@ impl Place {
     }
 
     /// Takes the pull request out of the queue if its run was stopped, or its approval withdrawn.
-    pub(super) async fn dequeue_if_unwanted(&self, run: &IssueRun) -> Result<()> {
+    pub(super) async fn dequeue_if_unwanted(&self, run: &IssueRun) -> Result<Option<Stuck>> {
         match self.queued(&run.run).await? {
             Some(Queued { head, .. }) if !self.store.decisions(&run.run).await?.releases(head) => {
                 self.dequeue(run).await
             }
-            _ => Ok(()),
+            _ => Ok(None),
         }
     }
 
     /// Takes the pull request out of the queue, if we have put it there.
-    pub(super) async fn dequeue(&self, run: &IssueRun) -> Result<()> {
+    pub(super) async fn dequeue(&self, run: &IssueRun) -> Result<Option<Stuck>> {
         let Some((Queued { head, .. }, number)) = self.queued(&run.run).await?.zip(run.pull) else {
-            return Ok(());
+            return Ok(None);
         };
         match self.github.dequeue_pull(&self.github.pull(number).await?).await {
-            Ok(()) if self.github.pull(number).await?.is_merged() => Ok(()),
-            Ok(()) => self.note_queued(&run.run, None).await,
+            Ok(()) if self.github.pull(number).await?.is_merged() => Ok(None),
+            Ok(()) => self.note_queued(&run.run, None).await.map(|()| None),
             Err(Error::Refused { message, .. }) => {
-                let text = format!(
-                    "Take this out of the merge queue, or it will be merged. GitHub does not let me: {}",
-                    line(&message)
-                );
                 let marker = format!("{}/still-queued/{head}", run.run);
-                self.outbox().comment(&marker, number, &text).await.map(drop)
+                Ok(Some(Stuck { marker, number, message }))
             }
             Err(unavailable) => Err(unavailable.into()),
         }

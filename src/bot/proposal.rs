@@ -75,9 +75,9 @@ impl Delivery for Proposal<'_> {
         let waiver = Waiver::of(&store.decisions(&run.id).await?, &report);
         let posting = self.posting(head, report.verdict).await?;
         let wants_draft = report.verdict != Verdict::Proven && waiver.is_none();
-        if wants_draft {
-            // An approval of this commit may have queued it under an earlier verdict.
-            place.dequeue(self.issue).await?;
+        // An approval of this commit may have queued it under an earlier verdict.
+        if wants_draft && let Some(stuck) = place.dequeue(self.issue).await? {
+            stuck.tell(place).await?;
         }
         let next = if wants_draft { NEXT_IF_UNPROVEN } else { NEXT_IF_PROVEN };
         let standing: Vec<_> =

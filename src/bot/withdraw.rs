@@ -54,7 +54,7 @@ pub async fn on_withdrawal(
     let how = if label.is_some() { "taking the label off" } else { "closing the issue" };
     let actor = format!("{}, {how}", arrival.notice.sender.login);
     store.decide(&run.run, arrival.id, &Decision { actor, choice: Choice::Cancel }).await?;
-    place.dequeue_if_unwanted(&run).await
+    place.dequeue_if_unwanted(&run).await.map(drop)
 }
 
 /// Whether we have heard already that this wish was taken back.

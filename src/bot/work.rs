@@ -27,7 +27,9 @@ impl Bot {
             return self.work_on_certification(&place, lease, candidate).await.map(|()| None);
         }
         // The stop may have come just as the pull request went into the queue.
-        place.dequeue_if_unwanted(&issue).await?;
+        if let Some(stuck) = place.dequeue_if_unwanted(&issue).await? {
+            stuck.tell(&place).await?;
+        }
         let comment = StatusComment::new(&place, &issue);
         let mut run = self.store.run(lease.run_id()).await?;
         if !run.status.is_final() {

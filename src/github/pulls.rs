@@ -182,10 +182,19 @@ impl Client {
         const MUTATION: &str =
             "mutation($id: ID!) { dequeuePullRequest(input: {id: $id}) { clientMutationId } }";
         let id = json!({"id": pull.node_id});
-        if self.graphql(QUERY, id.clone()).await?["node"]["isInMergeQueue"] == false {
+        let has_left = async || {
+            Ok::<_, Error>(
+                self.graphql(QUERY, id.clone()).await?["node"]["isInMergeQueue"] == false,
+            )
+        };
+        if has_left().await? {
             return Ok(());
         }
-        self.graphql(MUTATION, id).await.map(drop)
+        match self.graphql(MUTATION, id.clone()).await {
+            // Someone else may have taken it out in the meantime.
+            Err(Error::Refused { .. }) if has_left().await? => Ok(()),
+            dequeued => dequeued.map(drop),
+        }
     }
 
     /// Merges only if the pull request is still at `head`, and returns the base's new tip.

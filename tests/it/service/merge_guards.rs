@@ -49,7 +49,8 @@ async fn stopping_or_revising_takes_the_pull_request_out_of_the_merge_queue() {
     let talk = in_the_merge_queue().await;
     let is_queued = || talk.repo.queued().is_some();
 
-    assert!(talk.say("/mini-ork cancel").await.starts_with("Cancelled.") && !is_queued());
+    let reply = talk.say("/mini-ork cancel").await;
+    assert!(reply.starts_with("Cancelled.") && !is_queued(), "{reply}");
     talk.say("/mini-ork retry").await;
     assert!(is_queued(), "{}", talk.status_comment());
 
@@ -87,12 +88,25 @@ async fn a_queued_commit_that_loses_its_proof_leaves_the_queue() {
 #[tokio::test]
 async fn people_are_told_if_a_stopped_pull_request_cannot_be_taken_out_of_the_queue() {
     let talk = in_the_merge_queue().await;
-    talk.deployment.github.fail_next("graphql", Fault::Before(403));
+    (0..5).for_each(|_| talk.deployment.github.fail_next("graphql", Fault::Before(403)));
 
     talk.say("/mini-ork cancel").await;
 
     let warns = |comment: &String| comment.starts_with("Take this out of the merge queue");
     assert_eq!(talk.comments(2).into_iter().filter(warns).count(), 1);
+}
+
+#[tokio::test]
+async fn nobody_is_warned_of_a_pull_request_that_has_just_left_the_queue() {
+    let talk = in_the_merge_queue().await;
+    // As when another worker takes it out between our look and our request.
+    talk.deployment.github.fail_next("graphql", Fault::After(403));
+
+    talk.say("/mini-ork cancel").await;
+
+    let comments = talk.comments(2);
+    assert!(comments.last().unwrap().starts_with("Cancelled."), "{comments:#?}");
+    assert!(!comments.concat().contains("merge queue"), "{comments:#?}");
 }
 
 #[tokio::test]
